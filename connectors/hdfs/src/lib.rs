@@ -1,0 +1,1 @@
+//! HDFS for Howdah: an object store, block locations and commit by rename.

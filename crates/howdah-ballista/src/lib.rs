@@ -1,0 +1,1 @@
+//! Howdah's plugin for Apache DataFusion Ballista.

@@ -1,0 +1,1 @@
+//! Hadoop's rules for settings, paths, splits, records, codecs and commits, with no JVM.

@@ -1,0 +1,1 @@
+//! Delay scheduling and partition grouping for Howdah, as state machines.

@@ -1,0 +1,1 @@
+//! Howdah's shuffle blocks, on local disk or in object storage.

@@ -1,0 +1,1 @@
+//! Tests of Howdah against real HDFS, S3, Spark and executor processes.
