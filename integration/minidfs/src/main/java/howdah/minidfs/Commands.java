@@ -1,0 +1,185 @@
+package howdah.minidfs;
+
+import java.io.BufferedReader;
+import java.io.IOException;
+import java.nio.charset.StandardCharsets;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import org.apache.commons.lang3.reflect.FieldUtils;
+import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.fs.BlockLocation;
+import org.apache.hadoop.fs.FSDataOutputStream;
+import org.apache.hadoop.fs.FileSystem;
+import org.apache.hadoop.fs.FsShell;
+import org.apache.hadoop.fs.Path;
+import org.apache.hadoop.hdfs.DFSTestUtil;
+import org.apache.hadoop.hdfs.DistributedFileSystem;
+import org.apache.hadoop.hdfs.MiniDFSCluster;
+import org.apache.hadoop.hdfs.protocol.CacheDirectiveInfo;
+import org.apache.hadoop.hdfs.protocol.CachePoolInfo;
+import org.apache.hadoop.hdfs.server.datanode.DataNode;
+import org.apache.hadoop.hdfs.server.namenode.NameNode;
+import org.apache.hadoop.metrics2.lib.MetricsRegistry;
+import org.apache.hadoop.metrics2.lib.MutableCounterLong;
+import org.apache.hadoop.util.ToolRunner;
+
+/**
+ * What a test can do to a running cluster. A command is a line of words separated by tabs. Its
+ * answer is one line: "ok RESULT" or "error CAUSE". docs/testing.md lists the commands.
+ */
+final class Commands {
+  private final MiniDFSCluster cluster;
+  private final Configuration client;
+  private final DistributedFileSystem fs;
+  private final Map<String, FSDataOutputStream> held = new HashMap<>();
+  private final List<MiniDFSCluster.DataNodeProperties> killed = new ArrayList<>();
+  private int active;
+  private int frozen;
+
+  Commands(MiniDFSCluster cluster, Configuration client) throws IOException {
+    this.cluster = cluster;
+    this.client = client;
+    this.fs = (DistributedFileSystem) FileSystem.newInstance(client);
+  }
+
+  void serve(BufferedReader input) throws IOException {
+    for (String line = input.readLine(); line != null; line = input.readLine()) {
+      String[] words = line.split("\t");
+      try {
+        System.out.println("ok " + run(words[0], Arrays.copyOfRange(words, 1, words.length)));
+      } catch (Exception failure) {
+        failure.printStackTrace();
+        System.out.println("error " + failure.toString().replace('\n', ' '));
+      }
+    }
+  }
+
+  private String run(String command, String[] args) throws Exception {
+    switch (command) {
+      case "fs":
+        if (ToolRunner.run(new FsShell(client), args) != 0) {
+          throw new IOException("the shell failed; its message is on standard error");
+        }
+        return "";
+      case "blocks":
+        return blocks(new Path(args[0]));
+      case "counter":
+        return Long.toString(counter(args[0]));
+      case "populate":
+        populate(new Path(args[0]), Integer.parseInt(args[1]));
+        return "";
+      case "erasure-code":
+        fs.enableErasureCodingPolicy(args[1]);
+        fs.mkdirs(new Path(args[0]));
+        fs.setErasureCodingPolicy(new Path(args[0]), args[1]);
+        return "";
+      case "cache":
+        cache(new Path(args[0]));
+        return "";
+      case "hold":
+        hold(args[0], args[1]);
+        return "";
+      case "release":
+        held.remove(args[0]).close();
+        return "";
+      case "failover":
+        cluster.transitionToStandby(active);
+        active = 1 - active;
+        cluster.transitionToActive(active);
+        return "";
+      case "kill-namenode":
+        cluster.shutdownNameNode(active);
+        active = 1 - active;
+        cluster.transitionToActive(active);
+        return "";
+      case "freeze":
+        frozen = active;
+        cluster.getNamesystem(frozen).writeLock();
+        return "";
+      case "thaw":
+        cluster.getNamesystem(frozen).writeUnlock();
+        return "";
+      case "kill-datanode":
+        killDataNode(args[0]);
+        return "";
+      case "restart-datanodes":
+        restartDataNodes();
+        return "";
+      default:
+        throw new IllegalArgumentException("unknown command " + command);
+    }
+  }
+
+  /** Each block as OFFSET,LENGTH,HOST,HOST... by Hadoop's own client, with hosts in order. */
+  private String blocks(Path file) throws IOException {
+    List<String> blocks = new ArrayList<>();
+    for (BlockLocation block : fs.getFileBlockLocations(file, 0, Long.MAX_VALUE)) {
+      String[] hosts = block.getHosts();
+      Arrays.sort(hosts);
+      blocks.add(block.getOffset() + "," + block.getLength() + "," + String.join(",", hosts));
+    }
+    return String.join(" ", blocks);
+  }
+
+  /** Reads the counter itself, since JMX serves values that are up to ten seconds old. */
+  private static long counter(String name) throws IllegalAccessException {
+    Object registry = FieldUtils.readField(NameNode.getNameNodeMetrics(), "registry", true);
+    return ((MutableCounterLong) ((MetricsRegistry) registry).get(name)).value();
+  }
+
+  /** Makes part-00000 and so on. Only every hundredth has a block, since blocks are slow to make. */
+  private void populate(Path directory, int count) throws Exception {
+    fs.mkdirs(directory);
+    for (int i = 0; i < count; i++) {
+      Path file = new Path(directory, String.format("part-%05d", i));
+      if (i % 100 == 0) {
+        DFSTestUtil.writeFile(fs, file, "record\n");
+      } else {
+        fs.create(file).close();
+      }
+    }
+  }
+
+  private void cache(Path file) throws IOException {
+    String pool = "pool" + System.nanoTime();
+    fs.addCachePool(new CachePoolInfo(pool));
+    fs.addCacheDirective(new CacheDirectiveInfo.Builder().setPath(file).setPool(pool).build());
+  }
+
+  /** Adds a line to a file and makes it visible to readers, but leaves the file open. */
+  private void hold(String file, String line) throws IOException {
+    if (!held.containsKey(file)) {
+      Path path = new Path(file);
+      held.put(file, fs.exists(path) ? fs.append(path) : fs.create(path));
+    }
+    held.get(file).write((line + "\n").getBytes(StandardCharsets.UTF_8));
+    held.get(file).hflush();
+  }
+
+  /** The NameNode is not told, so it goes on offering the node, as it does after a crash. */
+  private void killDataNode(String host) {
+    List<DataNode> nodes = cluster.getDataNodes();
+    for (int i = 0; i < nodes.size(); i++) {
+      if (nodes.get(i).getDatanodeId().getHostName().equals(host)) {
+        killed.add(cluster.stopDataNode(i));
+        return;
+      }
+    }
+    throw new IllegalArgumentException("no DataNode runs on " + host);
+  }
+
+  private void restartDataNodes() throws Exception {
+    for (MiniDFSCluster.DataNodeProperties node : killed) {
+      cluster.restartDataNode(node, true);
+    }
+    killed.clear();
+    for (DataNode node : cluster.getDataNodes()) {
+      cluster.waitDatanodeFullyStarted(node, 60_000);
+    }
+    cluster.triggerHeartbeats();
+    cluster.triggerBlockReports();
+  }
+}

@@ -1,0 +1,179 @@
+package howdah.minidfs;
+
+import java.io.BufferedReader;
+import java.io.IOException;
+import java.io.InputStreamReader;
+import java.io.OutputStream;
+import java.nio.charset.StandardCharsets;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.TreeMap;
+import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.hdfs.HdfsConfiguration;
+import org.apache.hadoop.hdfs.MiniDFSCluster;
+import org.apache.hadoop.hdfs.MiniDFSNNTopology;
+import org.apache.hadoop.hdfs.server.namenode.EditLogFileOutputStream;
+import org.apache.hadoop.hdfs.server.namenode.ha.ConfiguredFailoverProxyProvider;
+import org.apache.hadoop.io.nativeio.NativeIO;
+import org.apache.hadoop.net.StaticMapping;
+
+/**
+ * Runs Hadoop's MiniDFSCluster with DataNodes on 127.0.0.2, 127.0.0.3, ... in two racks.
+ *
+ * <p>Usage: {@code MiniDfs FOLDER [--daemon] [--ha] [--kerberos] [--datanodes=N] [KEY=VALUE...]}
+ *
+ * <p>It writes a client's site files to FOLDER/conf and prints "ready". It then obeys {@link
+ * Commands} from standard input until that closes or, as a daemon, runs until it is killed.
+ */
+public final class MiniDfs {
+  private static final String NAMESERVICE = "minidfs";
+
+  private final Path folder;
+  private final Configuration server = new HdfsConfiguration();
+  private final Map<String, String> coreSite = new TreeMap<>();
+  private final Map<String, String> hdfsSite = new TreeMap<>();
+  private boolean daemon;
+  private boolean ha;
+  private boolean kerberos;
+  private int dataNodes = 3;
+
+  private MiniDfs(String[] args) {
+    folder = Path.of(args[0]).toAbsolutePath();
+    for (String arg : List.of(args).subList(1, args.length)) {
+      String[] pair = arg.split("=", 2);
+      if (arg.equals("--daemon")) {
+        daemon = true;
+      } else if (arg.equals("--ha")) {
+        ha = true;
+      } else if (arg.equals("--kerberos")) {
+        kerberos = true;
+      } else if (pair.length == 2 && pair[0].equals("--datanodes")) {
+        dataNodes = Integer.parseInt(pair[1]);
+      } else if (pair.length == 2 && !arg.startsWith("-")) {
+        (arg.startsWith("dfs.") ? hdfsSite : coreSite).put(pair[0], pair[1]);
+      } else {
+        throw new IllegalArgumentException("unknown argument " + arg);
+      }
+    }
+  }
+
+  public static void main(String[] args) {
+    int status = 0;
+    try {
+      new MiniDfs(args).run();
+    } catch (Throwable failure) {
+      failure.printStackTrace();
+      status = 1;
+    }
+    // The data is disposable, and an orderly shutdown takes seconds.
+    Runtime.getRuntime().halt(status);
+  }
+
+  private void run() throws Exception {
+    Files.createDirectories(folder.resolve("conf"));
+    configure();
+    MiniDFSCluster cluster = start();
+    writeSite("core-site.xml", coreSite);
+    writeSite("hdfs-site.xml", hdfsSite);
+    System.out.println("ready");
+    if (daemon) {
+      Thread.currentThread().join();
+    }
+    Configuration client = new HdfsConfiguration();
+    coreSite.forEach(client::set);
+    hdfsSite.forEach(client::set);
+    new Commands(cluster, client)
+        .serve(new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8)));
+  }
+
+  private void configure() throws Exception {
+    // The NameNode sees every DataNode connect from 127.0.0.1, so only names tell them apart.
+    hdfsSite.put("dfs.client.use.datanode.hostname", "true");
+    server.setBoolean("dfs.datanode.use.datanode.hostname", true);
+    server.setBoolean("dfs.namenode.datanode.registration.ip-hostname-check", false);
+
+    server.setInt("dfs.namenode.fs-limits.min-block-size", 512);
+    server.setBoolean("dfs.namenode.redundancy.considerLoad", false);
+    server.setInt("dfs.datanode.scan.period.hours", -1);
+    EditLogFileOutputStream.setShouldSkipFsyncForTesting(true);
+
+    // Centralized caching, without Hadoop's native library or the right to lock memory.
+    NativeIO.POSIX.setCacheManipulator(new NativeIO.POSIX.NoMlockCacheManipulator());
+    server.setLong("dfs.datanode.max.locked.memory", 64 << 20);
+
+    if (kerberos) {
+      Kerberos.start(folder, server, coreSite, hdfsSite);
+    }
+    coreSite.forEach(server::set);
+    hdfsSite.forEach(server::set);
+  }
+
+  private MiniDFSCluster start() throws IOException {
+    MiniDFSCluster.Builder builder =
+        new MiniDFSCluster.Builder(server, folder.resolve("dfs").toFile())
+            .numDataNodes(0)
+            .storagesPerDatanode(1);
+    if (ha) {
+      builder.nnTopology(MiniDFSNNTopology.simpleHATopology());
+    }
+    MiniDFSCluster cluster = builder.build();
+    for (int i = 0; i < dataNodes; i++) {
+      startDataNode(cluster, "127.0.0." + (i + 2), "/rack" + (i % 2 + 1));
+    }
+    if (ha) {
+      cluster.transitionToActive(0);
+      describeNameservice(cluster);
+    } else {
+      coreSite.put("fs.defaultFS", "hdfs://127.0.0.1:" + cluster.getNameNodePort());
+      hdfsSite.put("dfs.namenode.http-address", "127.0.0.1:" + httpPort(cluster, 0));
+    }
+    cluster.waitActive();
+    cluster.triggerHeartbeats();
+    return cluster;
+  }
+
+  private void startDataNode(MiniDFSCluster cluster, String host, String rack) throws IOException {
+    Configuration conf = new HdfsConfiguration(server);
+    for (String key : List.of("address", "http.address", "ipc.address")) {
+      conf.set("dfs.datanode." + key, host + ":0");
+    }
+    // Hosts and racks are not passed as arguments, which would make each host resolve to localhost.
+    conf.set("dfs.datanode.hostname", host);
+    StaticMapping.addNodeToRack(host, rack);
+    boolean keep = true;
+    cluster.startDataNodes(
+        conf, 1, null, true, null, null, null, null, null, false, keep, keep, null, null, null);
+  }
+
+  private void describeNameservice(MiniDFSCluster cluster) {
+    List<String> names = new ArrayList<>();
+    for (int i = 0; i < cluster.getNumNameNodes(); i++) {
+      String name = "nn" + (i + 1);
+      String suffix = NAMESERVICE + "." + name;
+      names.add(name);
+      hdfsSite.put("dfs.namenode.rpc-address." + suffix, "127.0.0.1:" + cluster.getNameNodePort(i));
+      hdfsSite.put("dfs.namenode.http-address." + suffix, "127.0.0.1:" + httpPort(cluster, i));
+    }
+    coreSite.put("fs.defaultFS", "hdfs://" + NAMESERVICE);
+    hdfsSite.put("dfs.nameservices", NAMESERVICE);
+    hdfsSite.put("dfs.ha.namenodes." + NAMESERVICE, String.join(",", names));
+    hdfsSite.put(
+        "dfs.client.failover.proxy.provider." + NAMESERVICE,
+        ConfiguredFailoverProxyProvider.class.getName());
+  }
+
+  private static int httpPort(MiniDFSCluster cluster, int nameNode) {
+    return cluster.getNameNode(nameNode).getHttpAddress().getPort();
+  }
+
+  private void writeSite(String name, Map<String, String> settings) throws IOException {
+    Configuration site = new Configuration(false);
+    settings.forEach(site::set);
+    try (OutputStream out = Files.newOutputStream(folder.resolve("conf").resolve(name))) {
+      site.writeXml(out);
+    }
+  }
+}
