@@ -1,1 +1,22 @@
 //! Hadoop's rules for settings, paths, splits, records, codecs and commits, with no JVM.
+
+pub mod codec;
+mod commit;
+mod configuration;
+mod error;
+mod file_system;
+pub mod input;
+pub mod object_store_0_13;
+pub mod output;
+mod path;
+pub mod sequence;
+pub mod text;
+
+pub use commit::{Committer, JobCommit, OutputJob, OutputTarget, PartWriter, PendingFile, PendingWriter};
+pub use configuration::Configuration;
+pub use error::{Error, Result};
+pub use file_system::{
+    BlockHost, BlockLocation, ByteStream, Connector, FileStatus, FileSystem, FileSystems, FileVersion, FileWriter,
+    Multipart, RenamingFileSystem, Volume,
+};
+pub use path::FilePath;

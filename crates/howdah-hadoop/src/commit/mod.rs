@@ -1,0 +1,316 @@
+//! How a job's output is published: tasks write pending files, and the driver commits the ones it chose.
+
+mod part_writer;
+mod rename;
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+use tokio::runtime::Handle;
+use uuid::Uuid;
+
+pub use self::part_writer::PartWriter;
+pub(crate) use self::rename::RenameCommitter;
+use crate::{Error, FilePath, FileSystem, FileSystems, Result};
+
+/// The layout of [`OutputTarget`] and [`PendingFile`], and of what a committer stores for them.
+const PROTOCOL_VERSION: u32 = 1;
+
+/// A store's way of publishing job output. Programs use [`OutputJob`], which checks their requests first.
+#[async_trait]
+pub trait Committer: Send + Sync {
+    /// Claims the output for one job, leaving existing data as it is.
+    ///
+    /// Without `overwrite`, an existing output or another job's claim is an error. With it, the other
+    /// job must lose its power to commit.
+    async fn begin(&self, target: &OutputTarget, overwrite: bool) -> Result<Box<dyn JobCommit>>;
+
+    /// Starts a file that will be called `name` if it is committed, and that no reader sees until then.
+    async fn create(&self, target: &OutputTarget, name: &str) -> Result<Box<dyn PendingWriter>>;
+}
+
+/// A [`Committer`]'s hold on one job's output.
+#[async_trait]
+pub trait JobCommit: Send + Sync {
+    /// Publishes exactly `files` with a `_SUCCESS` file, and clears away the rest of the job.
+    async fn commit(&mut self, files: Vec<PendingFile>) -> Result<()>;
+
+    /// Clears away what this job wrote, and nothing else. It also follows a failed `commit`.
+    async fn abort(&mut self) -> Result<()>;
+}
+
+/// One attempt's file while it is written. Dropping it discards the file.
+#[async_trait]
+pub trait PendingWriter: Send {
+    /// Appends `data`. Large pieces are faster.
+    async fn write(&mut self, data: Bytes) -> Result<()>;
+
+    /// Stores the rest of the file, still unseen, and returns what the driver needs to commit it.
+    async fn finish(self: Box<Self>) -> Result<PendingFile>;
+}
+
+/// The driver's side of one job's output.
+///
+/// Nothing is visible until [`commit`](Self::commit). Dropping the job aborts it in the background.
+///
+/// ```
+/// # use howdah_hadoop::{Configuration, FilePath, FileSystems, OutputJob};
+/// # tokio::runtime::Runtime::new()?.block_on(async {
+/// # let dir = tempfile::tempdir()?;
+/// let fs = FileSystems::new(Configuration::default());
+/// let job = OutputJob::begin(&fs, &FilePath::local(dir.path().join("out"))?, false, &[]).await?;
+///
+/// let mut part = job.target().create(&fs, "attempt-0", "part-00000").await?;
+/// part.write("hello\n".into()).await?;
+/// job.commit(vec![part.finish().await?]).await?;
+///
+/// assert!(dir.path().join("out/_SUCCESS").exists());
+/// # Ok::<(), std::io::Error>(()) })?;
+/// # Ok::<(), std::io::Error>(())
+/// ```
+#[must_use = "a job that is dropped is aborted"]
+pub struct OutputJob {
+    target: OutputTarget,
+    /// `None` once the job has ended.
+    hold: Option<Box<dyn JobCommit>>,
+    runtime: Handle,
+}
+
+impl OutputJob {
+    /// Claims the folder `output`. `inputs` are the files that the job reads.
+    ///
+    /// Without `overwrite`, it fails if `output` exists or another job has claimed it. With it, the old
+    /// output stays until the commit, another job's claim is taken over, and it fails if `output` holds an input.
+    pub async fn begin(fs: &FileSystems, output: &FilePath, overwrite: bool, inputs: &[FilePath]) -> Result<Self> {
+        let store = fs.get(output).await?;
+        let resolved = store.resolve(output).await?;
+        if resolved.parent().is_none() {
+            return Err(Error::invalid(format!("the output {output} is a root folder; name a folder inside it")));
+        }
+        if overwrite {
+            refuse_to_replace_inputs(fs, &store, output, &resolved, inputs).await?;
+        }
+        let target =
+            OutputTarget { version: PROTOCOL_VERSION, output: resolved, job: Uuid::new_v4().simple().to_string() };
+        let hold = committer(&*store, output)?.begin(&target, overwrite).await?;
+        Ok(Self { target, hold: Some(hold), runtime: Handle::current() })
+    }
+
+    /// What tasks need in order to write for this job.
+    pub fn target(&self) -> OutputTarget {
+        self.target.clone()
+    }
+
+    /// Publishes exactly `files` and then `_SUCCESS`, and discards every other attempt.
+    ///
+    /// If it fails, the job is aborted. Once begun it runs to its end, even if this future is dropped.
+    pub async fn commit(mut self, files: Vec<PendingFile>) -> Result<()> {
+        let checked = self.target.check_files(&files);
+        let Some(mut hold) = self.hold.take() else { return Err(Error::output_lost(&self.target.output)) };
+        let committing = self.runtime.spawn(async move {
+            let outcome = async {
+                checked?;
+                hold.commit(files).await
+            }
+            .await;
+            if outcome.is_err() {
+                abort_or_warn(hold).await;
+            }
+            outcome
+        });
+        committing
+            .await
+            .map_err(|error| Error::other(format!("the commit of {} stopped: {error}", self.target.output)))?
+    }
+
+    /// Discards everything that this job's attempts wrote, finished or not. Any old output stays.
+    pub async fn abort(mut self) -> Result<()> {
+        match self.hold.take() {
+            Some(mut hold) => hold.abort().await,
+            None => Ok(()),
+        }
+    }
+}
+
+impl Drop for OutputJob {
+    fn drop(&mut self) {
+        if let Some(hold) = self.hold.take() {
+            self.runtime.spawn(abort_or_warn(hold));
+        }
+    }
+}
+
+impl fmt::Debug for OutputJob {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("OutputJob").field("target", &self.target).finish_non_exhaustive()
+    }
+}
+
+async fn abort_or_warn(mut hold: Box<dyn JobCommit>) {
+    if let Err(error) = hold.abort().await {
+        tracing::warn!("could not clear away a failed job's files: {error}");
+    }
+}
+
+fn committer<'a>(store: &'a dyn FileSystem, output: &FilePath) -> Result<&'a dyn Committer> {
+    store
+        .committer()
+        .ok_or_else(|| Error::invalid(format!("cannot write {output}: its file system takes no job output")))
+}
+
+async fn refuse_to_replace_inputs(
+    fs: &FileSystems,
+    store: &Arc<dyn FileSystem>,
+    output: &FilePath,
+    resolved_output: &FilePath,
+    inputs: &[FilePath],
+) -> Result<()> {
+    let mut other_clusters = BTreeSet::new();
+    for input in inputs.iter().collect::<BTreeSet<_>>() {
+        let input_store = fs.get(input).await?;
+        let resolved = input_store.resolve(input).await?;
+        let mut is_inside = input.starts_with(output) || resolved.starts_with(resolved_output);
+
+        // One cluster may go by a nameservice, a host name and an address. Only the file itself can tell.
+        let namesake = resolved_output.with_path(resolved.path());
+        if !is_inside
+            && resolved.scheme() == "hdfs"
+            && resolved.scheme() == namesake.scheme()
+            && namesake.starts_with(resolved_output)
+            && other_clusters.insert(input.authority())
+            && let (Some(a), Some(b)) = (input_store.status(input).await?, store.status(&namesake).await?)
+        {
+            is_inside = (a.version, a.modified, a.length) == (b.version, b.modified, b.length);
+        }
+        if is_inside {
+            return Err(Error::invalid(format!(
+                "will not overwrite {output}: it holds the job's input {input}; write to another folder"
+            )));
+        }
+    }
+    Ok(())
+}
+
+/// Where a job's tasks write. It holds no secret, and travels to executors.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct OutputTarget {
+    version: u32,
+    output: FilePath,
+    job: String,
+}
+
+impl OutputTarget {
+    /// The name of the empty file that marks a complete output.
+    pub const SUCCESS: &str = "_SUCCESS";
+
+    /// The output folder.
+    pub fn output(&self) -> &FilePath {
+        &self.output
+    }
+
+    /// The job's id: unique, and made of letters and digits.
+    pub fn job(&self) -> &str {
+        &self.job
+    }
+
+    /// Starts the file `name`, which is relative to the output and may hold `/`.
+    ///
+    /// Any number of attempts may write the same name at once; `attempt` tells them apart in logs.
+    pub async fn create(&self, fs: &FileSystems, attempt: &str, name: &str) -> Result<Box<dyn PendingWriter>> {
+        self.check_name(name)?;
+        tracing::debug!(output = %self.output, attempt, name, "starting a pending file");
+        committer(&*fs.get(&self.output).await?, &self.output)?.create(self, name).await
+    }
+
+    /// Like [`create`](Self::create), for a thread outside `runtime`, on which the IO runs.
+    ///
+    /// It does not wait for the store, so a failure to create the file shows at a later call on the writer.
+    pub fn create_blocking(&self, fs: &FileSystems, runtime: &Handle, attempt: &str, name: &str) -> Result<PartWriter> {
+        self.check_name(name)?;
+        let path = self.output.join(name);
+        let (target, fs, attempt, name) = (self.clone(), fs.clone(), attempt.to_owned(), name.to_owned());
+        Ok(PartWriter::start(runtime, path, async move { target.create(&fs, &attempt, &name).await }))
+    }
+
+    fn check_name(&self, name: &str) -> Result<()> {
+        self.check_version(self.version)?;
+        if name.split('/').any(|part| matches!(part, "" | "." | "..")) || name.split('/').next() == Some(Self::SUCCESS)
+        {
+            return Err(Error::invalid(format!("{name:?} cannot name a file inside the output {}", self.output)));
+        }
+        Ok(())
+    }
+
+    fn check_version(&self, version: u32) -> Result<()> {
+        if version == PROTOCOL_VERSION {
+            return Ok(());
+        }
+        Err(Error::invalid(format!(
+            "cannot write {}: the other side speaks version {version} of the commit protocol and this one \
+             {PROTOCOL_VERSION}; run one build of Howdah everywhere",
+            self.output
+        )))
+    }
+
+    fn check_files(&self, files: &[PendingFile]) -> Result<()> {
+        let refuse = |name: &str, reason: &str| {
+            Err(Error::invalid(format!("cannot commit {}: {reason}", self.output.join(name))))
+        };
+        let mut names = BTreeSet::new();
+        for file in files {
+            self.check_version(file.version)?;
+            self.check_name(&file.name)?;
+            if file.job != self.job {
+                return refuse(&file.name, "another job wrote it");
+            }
+            if !names.insert(file.name.as_str()) {
+                return refuse(&file.name, "two attempts were chosen for it");
+            }
+        }
+        match files.iter().flat_map(PendingFile::folders).find(|folder| names.contains(folder)) {
+            Some(name) => refuse(name, "it is both a file and a folder"),
+            None => Ok(()),
+        }
+    }
+}
+
+/// A finished file that awaits the driver's commit.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PendingFile {
+    version: u32,
+    job: String,
+    name: String,
+    length: u64,
+    ticket: String,
+}
+
+impl PendingFile {
+    /// For a [`Committer`]: `ticket` is whatever it needs to find and publish the file.
+    pub fn new(target: &OutputTarget, name: &str, length: u64, ticket: String) -> Self {
+        Self { version: PROTOCOL_VERSION, job: target.job.clone(), name: name.to_owned(), length, ticket }
+    }
+
+    /// The file's name, relative to the output.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The file's length in bytes.
+    pub fn length(&self) -> u64 {
+        self.length
+    }
+
+    /// What its committer passed to [`new`](Self::new).
+    pub fn ticket(&self) -> &str {
+        &self.ticket
+    }
+
+    /// The folders between the output and this file.
+    fn folders(&self) -> impl Iterator<Item = &str> {
+        self.name.match_indices('/').map(|(end, _)| &self.name[..end])
+    }
+}
