@@ -1,0 +1,90 @@
+//! What the readers of one task share.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use parking_lot::Mutex;
+use tokio::runtime::Handle;
+
+use super::{FileSplit, MAX_RECORD_SIZE, SplitReader};
+use crate::{Configuration, Error, FilePath, FileSystems, Result};
+
+const DEFAULT_MAX_RECORD_SIZE: u64 = 256 << 20;
+
+/// The file systems, settings, byte count and warnings of one task's readers. Clones share them.
+#[derive(Clone, Debug)]
+pub struct ReadContext(Arc<Shared>);
+
+#[derive(Debug)]
+struct Shared {
+    fs: FileSystems,
+    runtime: Handle,
+    bytes_read: AtomicU64,
+    warnings: Mutex<Vec<String>>,
+}
+
+impl ReadContext {
+    /// Readers will fetch their bytes on `runtime` and wait for them, so they must not run on its worker threads.
+    pub fn new(fs: FileSystems, runtime: Handle) -> Self {
+        Self(Arc::new(Shared { fs, runtime, bytes_read: AtomicU64::new(0), warnings: Mutex::default() }))
+    }
+
+    /// Starts fetching the bytes of `split`, without waiting for them.
+    pub fn open(&self, split: &FileSplit) -> SplitReader {
+        SplitReader::new(split.clone(), self.clone())
+    }
+
+    /// The job's settings.
+    pub fn configuration(&self) -> &Configuration {
+        self.0.fs.configuration()
+    }
+
+    /// The stored bytes read so far. Bytes read beyond a split to finish a record count for the next split only.
+    pub fn bytes_read(&self) -> u64 {
+        self.0.bytes_read.load(Ordering::Relaxed)
+    }
+
+    /// Tells the user something that does not fail the task. The same text is kept only once.
+    pub fn warn(&self, warning: String) {
+        let mut warnings = self.0.warnings.lock();
+        if !warnings.contains(&warning) {
+            warnings.push(warning);
+        }
+    }
+
+    /// The warnings since the last call.
+    pub fn take_warnings(&self) -> Vec<String> {
+        std::mem::take(&mut self.0.warnings.lock())
+    }
+
+    pub(super) fn file_systems(&self) -> &FileSystems {
+        &self.0.fs
+    }
+
+    pub(super) fn runtime(&self) -> &Handle {
+        &self.0.runtime
+    }
+
+    pub(super) fn count_bytes(&self, bytes: u64) {
+        self.0.bytes_read.fetch_add(bytes, Ordering::Relaxed);
+    }
+}
+
+/// The largest record that may be held in memory, in bytes.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct SizeLimit(pub(crate) usize);
+
+impl SizeLimit {
+    pub(crate) fn from_settings(conf: &Configuration) -> Result<Self> {
+        match conf.get_size(MAX_RECORD_SIZE)?.unwrap_or(DEFAULT_MAX_RECORD_SIZE) {
+            0 => Err(Error::setting(MAX_RECORD_SIZE, "it must be above 0, such as 256m")),
+            // No allocation is larger, and margins can be added without overflow.
+            bytes => Ok(Self(bytes.min(isize::MAX as u64) as usize)),
+        }
+    }
+
+    /// `what` is the thing in `path` that is too large.
+    pub(crate) fn exceeded(self, path: &FilePath, what: impl std::fmt::Display) -> Error {
+        Error::limit(path, format!("{what} is over the limit of {} bytes; to read it, raise {MAX_RECORD_SIZE}", self.0))
+    }
+}
