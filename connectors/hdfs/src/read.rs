@@ -1,0 +1,172 @@
+//! Reads a range of one version of a file, and picks up where it was when a DataNode fails.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
+use hdfs_native::file::FileReader;
+use howdah_hadoop::{ByteStream, Error, FileVersion, Result};
+use parking_lot::Mutex;
+use tokio::sync::OnceCell;
+
+use crate::failure::Failure;
+use crate::runtime::guarded;
+use crate::status::{OPEN_FOR_WRITING, version};
+use crate::volume::HdfsVolume;
+
+const MAX_OPEN_FILES: usize = 256;
+
+/// How often a file is opened afresh, with no byte gained, before its read fails.
+const MAX_REOPENS: u32 = 3;
+
+/// A read that outlasts this checks the file again at its end, in case it was cut and refilled meanwhile.
+const CHECK_LASTS: Duration = Duration::from_secs(1);
+
+type OpenFile = Arc<OnceCell<FileReader>>;
+
+/// Opening a file fetches the locations of all its blocks, so the splits of one file share a reader.
+#[derive(Default)]
+pub(crate) struct OpenFiles(Mutex<HashMap<FileVersion, (Instant, OpenFile)>>);
+
+impl OpenFiles {
+    fn entry(&self, file: &FileVersion) -> OpenFile {
+        let mut files = self.0.lock();
+        if files.len() >= MAX_OPEN_FILES && !files.contains_key(file) {
+            let oldest = files.values().map(|(used, _)| *used).min();
+            files.retain(|_, (used, _)| Some(*used) != oldest);
+        }
+        let (used, open) = files.entry(file.clone()).or_insert_with(|| (Instant::now(), OpenFile::default()));
+        *used = Instant::now();
+        open.clone()
+    }
+
+    fn forget(&self, file: &FileVersion) {
+        self.0.lock().remove(file);
+    }
+}
+
+pub(crate) async fn stream(volume: HdfsVolume, file: FileVersion, range: Range<u64>) -> Result<ByteStream> {
+    if file.version == OPEN_FOR_WRITING {
+        return Err(Error::invalid(format!(
+            "{} is still open for writing, so its last record may be incomplete; wait for its writer or leave it \
+             out of the input. If the writer has died, close it with: hdfs debug recoverLease -path {}",
+            file.path,
+            file.path.path()
+        )));
+    }
+    let read = RangeRead { volume, file, remaining: range, packets: None, checked: Instant::now() };
+    Ok(stream::try_unfold(read, |mut read| async move { Ok(read.next().await?.map(|bytes| (bytes, read))) }).boxed())
+}
+
+struct RangeRead {
+    volume: HdfsVolume,
+    file: FileVersion,
+    remaining: Range<u64>,
+    packets: Option<BoxStream<'static, hdfs_native::Result<Bytes>>>,
+    checked: Instant,
+}
+
+impl RangeRead {
+    async fn next(&mut self) -> Result<Option<Bytes>> {
+        if self.remaining.is_empty() {
+            if self.checked.elapsed() > CHECK_LASTS {
+                self.check_unchanged().await?;
+            }
+            return Ok(None);
+        }
+        let mut reopens = 0;
+        loop {
+            let failure = match self.next_packet().await {
+                Ok(bytes) => return Ok(Some(bytes)),
+                Err(failure) => failure,
+            };
+            // A reader never refreshes its locations or tokens, nor forgives a DataNode.
+            self.packets = None;
+            self.volume.open_files.forget(&self.file);
+            match failure {
+                Failure::Worded(error) => return Err(error),
+                Failure::TimedOut(_) => self.volume.native.reset().await,
+                _ => {}
+            }
+            // This also finds the active NameNode, or says why there is none.
+            self.check_unchanged().await?;
+            let error = self.describe(failure);
+            if reopens == MAX_REOPENS || !error.is_retryable() {
+                return Err(error);
+            }
+            tracing::debug!("trying again: {error}");
+            if reopens > 0 {
+                tokio::time::sleep(self.volume.settings().pause(reopens - 1)).await;
+            }
+            reopens += 1;
+        }
+    }
+
+    async fn next_packet(&mut self) -> Result<Bytes, Failure> {
+        let limit = self.volume.settings().transfer_timeout();
+        let packets = match &mut self.packets {
+            Some(packets) => packets,
+            None => {
+                let packets = self.open().await?;
+                self.packets.insert(packets)
+            }
+        };
+        let bytes = guarded(limit, packets.try_next()).await?;
+        let bytes = bytes.ok_or_else(|| Failure::Transfer("the NameNode lists no block there".to_owned()))?;
+        self.remaining.start += bytes.len() as u64;
+        Ok(bytes)
+    }
+
+    async fn open(&mut self) -> Result<BoxStream<'static, hdfs_native::Result<Bytes>>, Failure> {
+        let limit = self.volume.settings().call_timeout;
+        let entry = self.volume.open_files.entry(&self.file);
+        let (volume, path) = (&self.volume, self.file.path.path());
+        let open = || async move {
+            let native = volume.native.get(&volume.namenodes).await?;
+            guarded(limit, native.client.read(path)).await
+        };
+        let reader = entry.get_or_try_init(open).await?;
+        // Checking after the file is opened proves that the reader is of the right version.
+        self.check_unchanged().await.map_err(Failure::Worded)?;
+        if (reader.file_length() as u64) < self.remaining.end {
+            return Err(Failure::Worded(Error::changed(&self.file.path, "it was shorter when it was opened")));
+        }
+        let (start, length) = (self.remaining.start as usize, (self.remaining.end - self.remaining.start) as usize);
+        guarded(limit, async { Ok(reader.read_range_stream(start, length).filter(is_not_empty).boxed()) }).await
+    }
+
+    async fn check_unchanged(&mut self) -> Result<()> {
+        let file = &self.file;
+        let reason = match self.volume.file_info(&file.path).await? {
+            None => "it was deleted or moved".to_owned(),
+            Some(now) if now.length != file.length => format!("it had {} bytes and has {}", file.length, now.length),
+            Some(now) if version(&now) != file.version => "it was written again".to_owned(),
+            Some(_) => {
+                self.checked = Instant::now();
+                return Ok(());
+            }
+        };
+        Err(Error::changed(&file.path, reason))
+    }
+
+    fn describe(&self, failure: Failure) -> Error {
+        let path = &self.file.path;
+        match failure {
+            Failure::Transfer(_) | Failure::TimedOut(_) => Error::other(format!(
+                "cannot read the block at byte {} of {path}: {failure}; check it with 'hdfs fsck {}', and that this \
+                 machine reaches the DataNodes (see dfs.client.use.datanode.hostname)",
+                self.remaining.start,
+                path.path()
+            )),
+            _ => failure.about("read", path),
+        }
+    }
+}
+
+/// Erasure-coded reads that start on a cell's edge begin with an empty piece.
+fn is_not_empty(packet: &hdfs_native::Result<Bytes>) -> std::future::Ready<bool> {
+    std::future::ready(!packet.as_ref().is_ok_and(Bytes::is_empty))
+}
