@@ -1,0 +1,177 @@
+//! Map outputs on an executor's own disk. They are not synced: what a crash loses is computed again.
+
+use std::fs::{self, DirEntry, File};
+use std::io::{self, BufWriter, ErrorKind, Read, Seek, SeekFrom, Write};
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use bytes::Bytes;
+use tempfile::NamedTempFile;
+
+use super::Usage;
+use super::layout::{self, Application};
+use crate::writer::Contents;
+use crate::{Error, FileId, FileRange, Result, blocking};
+
+/// Gathers small frames, while those of the usual size pass it without a copy.
+pub(crate) const WRITE_BUFFER_BYTES: usize = 32 << 10;
+/// A cancelled write stops after at most this much.
+const WRITE_STEP: u64 = 4 << 20;
+
+#[derive(Clone, Debug)]
+pub(super) struct Local {
+    root: Arc<Path>,
+}
+
+impl Local {
+    pub(super) fn new(dir: &Path) -> Self {
+        Self { root: dir.join(layout::ROOT).into() }
+    }
+
+    pub(super) fn folder(&self, application: Application<'_>) -> PathBuf {
+        self.root.join(application.folder())
+    }
+
+    fn shuffle_folder(&self, file: &FileId) -> Result<PathBuf> {
+        Ok(self.folder(Application::new(&file.application)?).join(file.shuffle.to_string()))
+    }
+
+    pub(super) async fn write(&self, file: &FileId, contents: Contents) -> Result<()> {
+        let folder = self.shuffle_folder(file)?;
+        let path = folder.join(layout::file_name(file));
+        let mut state = (None, contents);
+        let written = loop {
+            let folder = folder.clone();
+            state = blocking(move || write_step(&folder, state.0, state.1)).await?;
+            if state.1.remaining() == 0
+                && let Some(written) = state.0.take()
+            {
+                break written;
+            }
+        };
+        // Renaming here, with no await after it, means that a cancelled write never leaves a file.
+        written.persist(&path).map(drop).map_err(|failure| Error::io("write shuffle file", &path, failure.error))
+    }
+
+    pub(super) async fn read(&self, ranges: Vec<FileRange>) -> Result<Vec<Bytes>> {
+        let store = self.clone();
+        blocking(move || ranges.into_iter().map(|range| store.read_range(range)).collect()).await
+    }
+
+    fn read_range(&self, FileRange { file, range }: FileRange) -> Result<Bytes> {
+        let path = self.shuffle_folder(&file)?.join(layout::file_name(&file));
+        match File::open(&path) {
+            Ok(file) => read_at(&file, &path, range),
+            Err(cause) if cause.kind() == ErrorKind::NotFound => Err(Error::missing(path.display())),
+            Err(cause) => Err(Error::io("open shuffle file", &path, cause)),
+        }
+    }
+
+    pub(super) async fn keep_alive(&self, application: Application<'_>) -> Result<()> {
+        let folder = self.folder(application);
+        blocking(move || {
+            fs::create_dir_all(&folder)
+                .and_then(|()| fs::write(folder.join(layout::ALIVE), b"\n"))
+                .map_err(|cause| Error::io("write to", &folder, cause))
+        })
+        .await
+    }
+
+    pub(super) async fn applications(&self) -> Result<Vec<String>> {
+        let root = self.root.clone();
+        blocking(move || {
+            let entries = entries(&root).map_err(|cause| Error::io("list", &root, cause))?;
+            Ok(entries.into_iter().filter_map(|entry| entry.file_name().into_string().ok()).collect())
+        })
+        .await
+    }
+
+    pub(super) async fn usage(&self, application: Application<'_>) -> Result<Usage> {
+        let folder = self.folder(application);
+        blocking(move || {
+            let mut usage = Usage::default();
+            let mut add = |file: &DirEntry| {
+                let metadata = file.metadata()?;
+                metadata.modified().map(|modified| usage.add(metadata.len(), modified))
+            };
+            visit(&folder, &mut add, &|_| ()).map_err(|cause| Error::io("list", &folder, cause))?;
+            Ok(usage)
+        })
+        .await
+    }
+
+    pub(super) async fn remove(&self, application: Application<'_>, shuffle: Option<u64>) -> Result<()> {
+        let mut folder = self.folder(application);
+        folder.extend(shuffle.map(|shuffle| shuffle.to_string()));
+        // A folder that will not go holds someone else's file, or a new one of ours.
+        let remove_if_empty = |folder: &Path| drop(fs::remove_dir(folder));
+        blocking(move || {
+            visit(&folder, &mut |file| fs::remove_file(file.path()), &remove_if_empty)
+                .map_err(|cause| Error::io("remove", &folder, cause))
+        })
+        .await
+    }
+}
+
+/// Writes the next part of `contents`, to a new file in `folder` if there is none yet.
+fn write_step(
+    folder: &Path,
+    file: Option<NamedTempFile>,
+    mut contents: Contents,
+) -> Result<(Option<NamedTempFile>, Contents)> {
+    let file = file.map_or_else(|| temporary_file(folder), Ok)?;
+    let mut out = BufWriter::with_capacity(WRITE_BUFFER_BYTES, file.as_file());
+    let written = contents.next_part(WRITE_STEP)?.into_iter().try_for_each(|chunk| out.write_all(&chunk));
+    written.and_then(|()| out.flush()).map_err(|cause| Error::io("write a shuffle file in", folder, cause))?;
+    drop(out);
+    Ok((Some(file), contents))
+}
+
+/// Calls `on_file` for each of our files below `folder`, and then `on_folder`. It follows no links, and passes over
+/// what others remove meanwhile.
+fn visit(
+    folder: &Path,
+    on_file: &mut dyn FnMut(&DirEntry) -> io::Result<()>,
+    on_folder: &dyn Fn(&Path),
+) -> io::Result<()> {
+    if !unless_gone(fs::symlink_metadata(folder).map(|metadata| metadata.is_dir()))? {
+        return Ok(());
+    }
+    for entry in entries(folder)? {
+        unless_gone(entry.file_type().and_then(|kind| match entry.file_name().to_str() {
+            Some(name) if kind.is_file() && layout::is_ours(name) => on_file(&entry),
+            _ => visit(&entry.path(), on_file, on_folder),
+        }))?;
+    }
+    on_folder(folder);
+    Ok(())
+}
+
+fn entries(folder: &Path) -> io::Result<Vec<DirEntry>> {
+    unless_gone(fs::read_dir(folder).and_then(Iterator::collect))
+}
+
+fn unless_gone<T: Default>(result: io::Result<T>) -> io::Result<T> {
+    result.or_else(|cause| if cause.kind() == ErrorKind::NotFound { Ok(T::default()) } else { Err(cause) })
+}
+
+/// A new file in `folder` that only this user can read, named so that a sweep finds it if the process is killed.
+pub(crate) fn temporary_file(folder: &Path) -> Result<NamedTempFile> {
+    fs::create_dir_all(folder)
+        .and_then(|()| tempfile::Builder::new().prefix("tmp-").suffix(layout::SUFFIX).tempfile_in(folder))
+        .map_err(|cause| Error::io("create a file in", folder, cause))
+}
+
+/// Reads exactly `range`. `path` is for messages.
+pub(crate) fn read_at(mut file: &File, path: &Path, range: Range<u64>) -> Result<Bytes> {
+    let length = range.end - range.start;
+    let mut bytes = Vec::with_capacity(length as usize);
+    file.seek(SeekFrom::Start(range.start))
+        .and_then(|_| file.take(length).read_to_end(&mut bytes))
+        .map_err(|cause| Error::io("read", path, cause))?;
+    if (bytes.len() as u64) < length {
+        return Err(Error::truncated(path.display(), range.end));
+    }
+    Ok(bytes.into())
+}
