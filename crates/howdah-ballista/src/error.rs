@@ -1,0 +1,98 @@
+//! What can go wrong in a cluster, worded for the user.
+
+use std::io;
+
+/// The result of a cluster operation.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// A cluster failure. `Display` gives the whole message: the thing, the cause and the fix.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// An option, address, secret or certificate cannot be used as given.
+    #[error("{0}")]
+    Settings(String),
+    /// A port, folder, thread or process could not be set up.
+    #[error("cannot {action}: {cause}")]
+    Setup {
+        /// What was being done.
+        action: String,
+        /// Why it failed.
+        cause: io::Error,
+    },
+    /// No session with the scheduler could be opened.
+    #[error(
+        "cannot reach the scheduler at {address}: {cause}; check that `howdah scheduler` runs there, \
+         and that both sides use TLS or neither does"
+    )]
+    SchedulerUnreachable {
+        /// The scheduler's host and port.
+        address: String,
+        /// Why it failed.
+        cause: String,
+    },
+    /// The scheduler ended, froze or was cut off.
+    #[error("lost the scheduler at {address}: {cause}; check that it is running, then start the program again")]
+    SchedulerLost {
+        /// The scheduler's host and port.
+        address: String,
+        /// How it was noticed.
+        cause: String,
+    },
+    /// An executor is dead, frozen or cut off.
+    #[error("cannot reach executor {executor} at {address}: {cause}")]
+    ExecutorUnreachable {
+        /// The executor's id.
+        executor: String,
+        /// Its host and port.
+        address: String,
+        /// Why it failed.
+        cause: String,
+    },
+    /// A server did not accept this process's secret.
+    #[error("{address} refused the secret; set HOWDAH_SECRET or HOWDAH_SECRET_FILE to the cluster's secret")]
+    Denied {
+        /// The server's host and port.
+        address: String,
+    },
+    /// The other side understood the request and turned it down.
+    #[error("{0}")]
+    Refused(String),
+    /// A message is past one of the stated limits.
+    #[error("{what} has {size} bytes, and the limit is {limit}")]
+    TooLarge {
+        /// The kind of message.
+        what: &'static str,
+        /// Its size.
+        size: usize,
+        /// The most that is allowed.
+        limit: usize,
+    },
+    /// An executor process of `local-cluster` did not come up.
+    #[error(
+        "the local-cluster executor on {host} {problem}. Executors are copies of this program: \
+         create the Howdah context at the top of `main`, before anything else"
+    )]
+    Spawned {
+        /// The executor's address.
+        host: String,
+        /// What it did instead of registering.
+        problem: String,
+    },
+}
+
+impl Error {
+    pub(crate) fn setup(action: impl Into<String>) -> impl FnOnce(io::Error) -> Self {
+        |cause| Self::Setup { action: action.into(), cause }
+    }
+
+    pub(crate) fn check_size(what: &'static str, size: usize, limit: usize) -> Result<()> {
+        if size > limit { Err(Self::TooLarge { what, size, limit }) } else { Ok(()) }
+    }
+}
+
+/// The innermost cause. The layers above it say little more than "transport error".
+pub(crate) fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
+    let root = std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error);
+    root.downcast_ref::<tonic::Status>().map_or_else(|| root.to_string(), |status| status.message().to_owned())
+}

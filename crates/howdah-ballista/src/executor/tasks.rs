@@ -1,0 +1,234 @@
+//! Runs the tasks that Ballista launches on its executor, and reports how each ended.
+
+use std::collections::{HashMap, VecDeque};
+use std::panic::AssertUnwindSafe;
+use std::pin::pin;
+use std::sync::{Arc, LazyLock, OnceLock};
+
+use ballista_core::error::BallistaError;
+use ballista_core::extension::SessionConfigExt;
+use ballista_core::registry::BallistaFunctionRegistry;
+use ballista_core::serde::BallistaCodec;
+use ballista_core::serde::protobuf::{
+    FailedTask, MultiTaskDefinition, OperatorMetricsSet, SuccessfulTask, TaskStatus, task_status,
+};
+use ballista_core::serde::scheduler::TaskKey;
+use ballista_core::serde::scheduler::from_proto::get_task_definition_vec;
+use ballista_core::utils::default_config_producer;
+use ballista_core::{ConfigProducer, RuntimeProducer};
+use ballista_executor::execution_engine::{DefaultExecutionEngine, ExecutionEngine};
+use ballista_executor::executor::Executor;
+use ballista_executor::metrics::LoggingMetricsCollector;
+use ballista_scheduler::scheduler_server::timestamp_millis;
+use datafusion::execution::TaskContext;
+use datafusion::execution::runtime_env::RuntimeEnv;
+use datafusion::prelude::SessionConfig;
+use futures::FutureExt;
+use parking_lot::Mutex;
+use prost::Message;
+use tokio::runtime::Handle;
+use tokio::sync::mpsc::UnboundedSender;
+use tokio_util::sync::CancellationToken;
+
+use super::Process;
+use crate::ExecutorInfo;
+use crate::net::protocol::Report;
+use crate::plugin::{Codec, Engine, RDD_SESSION, TaskRunner};
+
+/// Built for the first SQL task, so that RDD programs do not pay for them.
+static SQL_FUNCTIONS: LazyLock<BallistaFunctionRegistry> = LazyLock::new(BallistaFunctionRegistry::default);
+
+/// How many cancellations of unknown tasks are kept, in case their launches are still on the way.
+const EARLY_CANCELLATIONS: usize = 1024;
+
+pub(super) struct Tasks {
+    /// Its own function registry is empty, and is the one for RDD tasks.
+    ballista: Executor,
+    engine: Arc<Engine>,
+    codec: BallistaCodec,
+    rdd_config: SessionConfig,
+    compute: Handle,
+    reports: UnboundedSender<Report>,
+    session_ended: CancellationToken,
+    cancellations: Mutex<Cancellations>,
+}
+
+#[derive(Default)]
+struct Cancellations {
+    running: HashMap<TaskKey, CancellationToken>,
+    early: VecDeque<TaskKey>,
+}
+
+impl Tasks {
+    pub(super) fn new(
+        process: &Process,
+        executor: &ExecutorInfo,
+        runner: Arc<dyn TaskRunner>,
+        reports: UnboundedSender<Report>,
+        session_ended: CancellationToken,
+    ) -> Self {
+        let engine = Arc::new(Engine::around(Arc::new(DefaultExecutionEngine::new()), runner));
+        let endpoints = process.dialer.for_ballista();
+        let sql_config: ConfigProducer = Arc::new(move || {
+            default_config_producer().with_ballista_override_create_grpc_client_endpoint(endpoints.clone())
+        });
+        let shared_runtime = OnceLock::<Arc<RuntimeEnv>>::new();
+        let runtime: RuntimeProducer = Arc::new(move |_| Ok(shared_runtime.get_or_init(Arc::default).clone()));
+        let no_functions = BallistaFunctionRegistry {
+            scalar_functions: HashMap::new(),
+            aggregate_functions: HashMap::new(),
+            window_functions: HashMap::new(),
+            higher_order_functions: HashMap::new(),
+        };
+        let ballista = Executor::new(
+            executor.registration(),
+            &process.folder.path().to_string_lossy(),
+            runtime,
+            sql_config,
+            Arc::new(no_functions),
+            Arc::new(LoggingMetricsCollector::default()),
+            executor.cores as usize,
+            engine.clone(),
+        );
+        Self {
+            ballista,
+            engine,
+            codec: Codec::for_ballista(),
+            rdd_config: SessionConfig::new(),
+            compute: process.compute.clone(),
+            reports,
+            session_ended,
+            cancellations: Mutex::default(),
+        }
+    }
+
+    /// Starts each task of `launch`. Whatever then happens, each reports exactly one status.
+    pub(super) fn launch(self: &Arc<Self>, mut launch: MultiTaskDefinition) {
+        let ids = std::mem::take(&mut launch.task_ids);
+        for (launch, id) in std::iter::repeat_n(launch, ids.len()).zip(ids) {
+            let key = TaskKey {
+                job_id: launch.job_id.clone().into(),
+                stage_id: launch.stage_id as usize,
+                task_id: id.task_id as usize,
+            };
+            let cancelled = self.admit(&key);
+            let launch = MultiTaskDefinition { task_ids: vec![id], ..launch };
+            self.compute.spawn(self.clone().run_and_report(key, launch, cancelled));
+        }
+    }
+
+    fn admit(&self, key: &TaskKey) -> CancellationToken {
+        let cancelled = self.session_ended.child_token();
+        let mut cancellations = self.cancellations.lock();
+        if let Some(position) = cancellations.early.iter().position(|early| early == key) {
+            cancellations.early.remove(position);
+            cancelled.cancel();
+        } else {
+            cancellations.running.insert(key.clone(), cancelled.clone());
+        }
+        cancelled
+    }
+
+    pub(super) fn cancel(&self, key: TaskKey) {
+        let mut cancellations = self.cancellations.lock();
+        if let Some(cancelled) = cancellations.running.remove(&key) {
+            cancelled.cancel();
+        } else {
+            cancellations.early.push_front(key);
+            cancellations.early.truncate(EARLY_CANCELLATIONS);
+        }
+    }
+
+    async fn run_and_report(self: Arc<Self>, key: TaskKey, launch: MultiTaskDefinition, cancelled: CancellationToken) {
+        let mut status = TaskStatus {
+            task_id: key.task_id as u32,
+            job_id: launch.job_id.clone(),
+            stage_id: launch.stage_id,
+            stage_attempt_num: launch.stage_attempt_num,
+            launch_time: launch.launch_time,
+            start_exec_time: timestamp_millis(),
+            ..TaskStatus::default()
+        };
+        let result = AssertUnwindSafe(self.run(&key, launch, &cancelled)).catch_unwind().await;
+        status.end_exec_time = timestamp_millis();
+        status.status = Some(match result.unwrap_or_else(|_| Err(BallistaError::Internal("a task panicked".into()))) {
+            Ok((success, metrics)) => {
+                status.metrics = metrics;
+                task_status::Status::Successful(success)
+            }
+            Err(error) => task_status::Status::Failed(FailedTask::from(error)),
+        });
+        // After a cancellation the key is no longer ours: a later attempt of the stage may be using it.
+        if !cancelled.is_cancelled() {
+            self.cancellations.lock().running.remove(&key);
+        }
+        let _ = self.reports.send(Report::Status(status.encode_to_vec().into()));
+    }
+
+    async fn run(
+        &self,
+        key: &TaskKey,
+        launch: MultiTaskDefinition,
+        cancelled: &CancellationToken,
+    ) -> Result<(SuccessfulTask, Vec<OperatorMetricsSet>), BallistaError> {
+        if cancelled.is_cancelled() {
+            return Err(BallistaError::Cancelled);
+        }
+        let (functions, config) = match launch.session_id.as_str() {
+            RDD_SESSION => (&*self.ballista.function_registry, self.rdd_config.clone()),
+            _ => (&*SQL_FUNCTIONS, self.ballista.produce_config()),
+        };
+        let task = get_task_definition_vec(
+            launch,
+            self.ballista.runtime_producer.clone(),
+            config,
+            functions.scalar_functions.clone(),
+            functions.aggregate_functions.clone(),
+            functions.window_functions.clone(),
+            functions.higher_order_functions.clone(),
+            self.codec.clone(),
+        )?
+        .remove(0);
+        let stage = self.engine.create_query_stage_exec(
+            task.job_id,
+            task.stage_id,
+            task.task_id,
+            task.global_output_partition_ids,
+            task.plan,
+            self.ballista.work_dir(),
+            &task.session_config,
+        )?;
+        let runtime =
+            self.ballista.produce_runtime_for_session(&task.session_id, &task.session_config, task.vcores_consumed)?;
+        let context = TaskContext::new(
+            Some(format!("{}/{}.{}/{}", key.job_id, key.stage_id, task.stage_attempt_num, key.task_id)),
+            task.session_id,
+            task.session_config,
+            functions.scalar_functions.clone(),
+            functions.higher_order_functions.clone(),
+            functions.aggregate_functions.clone(),
+            functions.window_functions.clone(),
+            runtime,
+        );
+
+        // Ballista can cancel a task only once it has been polled, hence the order.
+        let mut execution = pin!(self.ballista.execute_query_stage(key.clone(), stage.clone(), Arc::new(context)));
+        let partitions = tokio::select! {
+            biased;
+            partitions = &mut execution => partitions?,
+            () = cancelled.cancelled() => {
+                self.ballista.cancel_task(key.job_id.clone(), key.stage_id, key.task_id).await?;
+                execution.await?
+            }
+        };
+        let success = SuccessfulTask {
+            executor_id: self.ballista.metadata.id.clone(),
+            partitions,
+            runtime_stats: stage.collect_runtime_stats_reports(),
+            task_column_stats: stage.collect_column_stats(),
+            window_state: stage.collect_window_state_reports()?,
+        };
+        let metrics: Result<_, _> = stage.collect_plan_metrics().into_iter().map(TryInto::try_into).collect();
+        Ok((success, metrics.unwrap_or_default()))
+    }
+}

@@ -1,0 +1,82 @@
+//! Runs RDD tasks, and leaves every other plan to another engine.
+
+use std::fmt;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use ballista_core::JobId;
+use ballista_core::serde::protobuf::ShuffleWritePartition;
+use ballista_executor::execution_engine::{ExecutionEngine, QueryStageExecutor};
+use datafusion::common::Result;
+use datafusion::execution::TaskContext;
+use datafusion::physical_plan::ExecutionPlan;
+use datafusion::physical_plan::metrics::MetricsSet;
+use datafusion::prelude::SessionConfig;
+
+use super::{RddExec, RddTask};
+
+/// Runs an RDD task and delivers its outcome, for which Ballista's task status has no room.
+#[async_trait]
+pub(crate) trait TaskRunner: Send + Sync {
+    /// Fails, with the reason, if there is no outcome.
+    async fn run(&self, task: RddTask) -> Result<(), String>;
+}
+
+pub(crate) struct Engine {
+    runner: Arc<dyn TaskRunner>,
+    others: Arc<dyn ExecutionEngine>,
+}
+
+impl Engine {
+    pub(crate) fn around(others: Arc<dyn ExecutionEngine>, runner: Arc<dyn TaskRunner>) -> Self {
+        Self { runner, others }
+    }
+}
+
+impl ExecutionEngine for Engine {
+    fn create_query_stage_exec(
+        &self,
+        job: JobId,
+        stage: usize,
+        task: usize,
+        output_partitions: Vec<usize>,
+        plan: Arc<dyn ExecutionPlan>,
+        work_dir: &str,
+        config: &SessionConfig,
+    ) -> Result<Arc<dyn QueryStageExecutor>> {
+        match plan.downcast_ref::<RddExec>().and_then(RddExec::task) {
+            Some(task) => Ok(Arc::new(RddRun { task: task.clone(), runner: self.runner.clone() })),
+            None => self.others.create_query_stage_exec(job, stage, task, output_partitions, plan, work_dir, config),
+        }
+    }
+}
+
+struct RddRun {
+    task: RddTask,
+    runner: Arc<dyn TaskRunner>,
+}
+
+#[async_trait]
+impl QueryStageExecutor for RddRun {
+    async fn execute_query_stage(&self, _: usize, _: Arc<TaskContext>) -> Result<Vec<ShuffleWritePartition>> {
+        self.runner.run(self.task.clone()).await.map_err(std::io::Error::other)?;
+        Ok(Vec::new())
+    }
+
+    /// None, because Ballista copies all of a stage's metrics each time a task adds some.
+    fn collect_plan_metrics(&self) -> Vec<MetricsSet> {
+        Vec::new()
+    }
+}
+
+impl fmt::Display for RddRun {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "RDD task {} of stage {}", self.task.index, self.task.stage)
+    }
+}
+
+impl fmt::Debug for RddRun {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}

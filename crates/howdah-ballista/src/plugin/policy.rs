@@ -1,0 +1,146 @@
+//! The distribution policy, and the timer that Ballista's push scheduling lacks.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use async_trait::async_trait;
+use ballista_core::JobId;
+use ballista_core::serde::protobuf::scheduler_grpc_server::SchedulerGrpc;
+use ballista_core::serde::protobuf::{AvailableVcores, UpdateTaskStatusParams};
+use ballista_scheduler::cluster::{BoundTask, ClusterState, DistributionPolicy};
+use ballista_scheduler::state::task_manager::JobInfoCache;
+use parking_lot::Mutex;
+use tokio::sync::{Notify, watch};
+use tokio::time::{MissedTickBehavior, interval, sleep_until};
+
+use super::BallistaScheduler;
+use super::round::{Job, Round};
+
+/// How often slots are recounted and offered even though nothing has happened.
+const AUDIT_INTERVAL: Duration = Duration::from_secs(1);
+/// Keeps a deadline that has already passed from spinning the event loop.
+const SHORTEST_SLEEP: Duration = Duration::from_millis(2);
+
+/// Places RDD tasks by delay scheduling, binds SQL tasks to the emptiest executor, and shares slots between jobs.
+pub(crate) struct Policy {
+    cluster: Arc<dyn ClusterState>,
+    turns: Mutex<Turns>,
+    alarm: watch::Sender<Option<Instant>>,
+    woken: Notify,
+    audit_due: AtomicBool,
+}
+
+#[derive(Default)]
+struct Turns {
+    round: u64,
+    last_served: HashMap<JobId, u64>,
+}
+
+impl Policy {
+    pub(crate) fn new(cluster: Arc<dyn ClusterState>) -> Self {
+        let (alarm, audit_due) = (watch::Sender::new(None), AtomicBool::new(false));
+        Self { cluster, turns: Mutex::default(), alarm, woken: Notify::new(), audit_due }
+    }
+
+    /// Asks for a round of offers, after a change that Ballista does not follow with one.
+    pub(crate) fn wake(&self) {
+        self.woken.notify_one();
+    }
+
+    /// Makes `scheduler` offer its free slots whenever a locality wait runs out. Never returns.
+    pub(crate) async fn keep_time(self: Arc<Self>, scheduler: BallistaScheduler) {
+        let mut alarm = self.alarm.subscribe();
+        let mut audits = interval(AUDIT_INTERVAL);
+        audits.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        loop {
+            let due = *alarm.borrow_and_update();
+            tokio::select! {
+                _ = alarm.changed() => continue,
+                () = sleep_until(due.unwrap_or_else(Instant::now).into()), if due.is_some() => {
+                    self.alarm.send_replace(None);
+                }
+                () = self.woken.notified() => {}
+                _ = audits.tick() => self.audit_due.store(true, Ordering::Relaxed),
+            }
+            // The only public way to start a round is a status report, even an empty one, from a live executor.
+            if scheduler.running_job_number() > 0
+                && let Some(executor_id) = self.cluster.executor_heartbeats().into_keys().next()
+            {
+                let nothing = tonic::Request::new(UpdateTaskStatusParams { executor_id, task_status: Vec::new() });
+                let _ = SchedulerGrpc::update_task_status(&scheduler, nothing).await;
+            }
+        }
+    }
+
+    /// Sets each executor's free slots from the tasks that really run on it. Ballista's own count drifts: it
+    /// refunds twice when a launch races with a cancellation, and not at all when a stage is rolled back.
+    async fn audit(&self, budgets: &mut [&mut AvailableVcores], jobs: &[Job<'_>]) {
+        let executors = self.cluster.registered_executor_metadata().await;
+        let mut free: HashMap<_, _> = executors.into_iter().map(|it| (it.id, it.specification.vcores)).collect();
+        for task in jobs.iter().flat_map(|job| job.graph.running_tasks()) {
+            free.entry(task.executor_id).and_modify(|slots| *slots = slots.saturating_sub(1));
+        }
+        for budget in budgets {
+            budget.vcores = free.remove(&budget.executor_id).unwrap_or(0);
+        }
+        // An executor that Ballista thinks is full is not offered. One slot brings it into the next audit.
+        let missing: Vec<_> = free.into_iter().filter(|(_, slots)| *slots > 0).map(|(id, _)| (id, 1)).collect();
+        if !missing.is_empty() {
+            self.audit_due.store(true, Ordering::Relaxed);
+            let cluster = self.cluster.clone();
+            // The refund takes the lock that is held during a round.
+            tokio::spawn(async move { cluster.unbind_tasks(missing).await });
+        }
+    }
+
+    fn has_new_job(&self, jobs: &[Job<'_>]) -> bool {
+        let turns = self.turns.lock();
+        jobs.iter().any(|job| !turns.last_served.contains_key(job.id))
+    }
+}
+
+#[async_trait]
+impl DistributionPolicy for Policy {
+    fn name(&self) -> &str {
+        "howdah-locality"
+    }
+
+    async fn bind_tasks(
+        &self,
+        mut budgets: Vec<&mut AvailableVcores>,
+        running: Arc<HashMap<JobId, JobInfoCache>>,
+    ) -> datafusion::common::Result<Vec<BoundTask>> {
+        let mut jobs = Vec::with_capacity(running.len());
+        for (id, job) in running.iter() {
+            jobs.push(Job::new(id, job.execution_graph.write().await));
+        }
+        if self.audit_due.swap(false, Ordering::Relaxed) || self.has_new_job(&jobs) {
+            self.audit(&mut budgets, &jobs).await;
+        }
+        // Ballista lists executors in the order of a hash map; this makes placement repeatable.
+        budgets.sort_by(|a, b| a.executor_id.cmp(&b.executor_id));
+
+        let mut turns = self.turns.lock();
+        turns.round += 1;
+        for job in &mut jobs {
+            job.last_served = turns.last_served.get(job.id).copied().unwrap_or(0);
+        }
+        let now = Instant::now();
+        let mut round = Round::new(budgets, turns.round, now);
+        round.share(&mut jobs);
+        turns.last_served = jobs.iter().map(|job| (job.id.clone(), job.last_served)).collect();
+
+        let due = round.ask_again.map(|due| due.max(now + SHORTEST_SLEEP));
+        self.alarm.send_if_modified(|alarm| std::mem::replace(alarm, due) != due);
+        Ok(round.bound)
+    }
+}
+
+impl fmt::Debug for Policy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}

@@ -1,0 +1,135 @@
+//! An executor's session on the scheduler, passed on to Ballista as registration, heartbeats and task statuses.
+//!
+//! Ballista's own calls for these are separate requests: a lost one strands a task, and a dead executor looks like
+//! a slow one. One stream delivers in order or ends, and its end is the executor's.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use ballista_core::serde::protobuf::scheduler_grpc_server::SchedulerGrpc;
+use ballista_core::serde::protobuf::{
+    ExecutorStoppedParams, RegisterExecutorParams, TaskKilled, TaskStatus, UpdateTaskStatusParams, failed_task,
+    task_status,
+};
+use ballista_scheduler::scheduler_server::timestamp_secs;
+use futures::StreamExt;
+use prost::Message;
+use tokio::sync::mpsc::unbounded_channel;
+use tokio::time::timeout;
+use tokio_stream::wrappers::UnboundedReceiverStream;
+use tonic::{Request, Status, Streaming};
+
+use super::Services;
+use super::registry::Notices;
+use crate::ExecutorInfo;
+use crate::net::authority;
+use crate::net::protocol::{self, Notice, Report, Upload};
+use crate::net::rpc::{self, Replies, refuse};
+
+type Reports = Streaming<Upload<ExecutorInfo, Report>>;
+
+const LONGEST_HEARTBEAT_INTERVAL: Duration = Duration::from_secs(1);
+/// Ballista dials an executor before it accepts it, with no timeout of its own.
+const DIAL_BACK_TIMEOUT: Duration = Duration::from_secs(10);
+
+pub(super) fn routes(services: &Arc<Services>) -> Router {
+    protocol::JOIN.route(services, join)
+}
+
+async fn join(services: Arc<Services>, mut reports: Reports) -> Result<Replies<Notice>, Status> {
+    let executor = rpc::next(&mut reports).await?.head()?;
+    let (notices, receiver) = unbounded_channel();
+    // Spawned, so that a connection which closes midway cannot leave half a registration.
+    tokio::spawn(async move { Session { services, executor }.run(reports, notices).await });
+    Ok(UnboundedReceiverStream::new(receiver).boxed())
+}
+
+struct Session {
+    services: Arc<Services>,
+    executor: ExecutorInfo,
+}
+
+impl Session {
+    async fn run(&self, mut reports: Reports, notices: Notices) {
+        let (services, ExecutorInfo { id, host, .. }) = (&self.services, &self.executor);
+        if let Err(refusal) = self.register().await {
+            let _ = notices.send(Err(refusal));
+            return;
+        }
+        let heartbeat = LONGEST_HEARTBEAT_INTERVAL.min(services.executor_timeout / 5);
+        services.registry.join(self.executor.clone(), notices, heartbeat);
+        services.policy.wake();
+        tracing::info!("executor {id} on {host} joined");
+
+        let cause = loop {
+            let handled = match timeout(services.executor_timeout, rpc::next(&mut reports)).await {
+                Ok(Ok(report)) => self.handle(report).await,
+                Ok(Err(_)) => break "its connection closed".to_owned(),
+                Err(_) => break format!("it was silent for {:?}", services.executor_timeout),
+            };
+            if let Err(status) = handled {
+                break status.message().to_owned();
+            }
+        };
+        let reason = format!("executor {id} on {host} was lost: {cause}");
+        tracing::info!("{reason}");
+        services.registry.leave(id, &reason);
+        let stopped = ExecutorStoppedParams { executor_id: id.clone(), reason };
+        let _ = services.ballista.executor_stopped(Request::new(stopped)).await;
+    }
+
+    async fn register(&self) -> Result<(), Status> {
+        let request = Request::new(RegisterExecutorParams { metadata: Some(self.executor.registration()) });
+        let cause = match timeout(DIAL_BACK_TIMEOUT, self.services.ballista.register_executor(request)).await {
+            Ok(Ok(_)) => return Ok(()),
+            Ok(Err(status)) => status.message().to_owned(),
+            Err(_) => "the connection timed out".to_owned(),
+        };
+        let address = authority(&self.executor.host, self.executor.port);
+        Err(refuse(format!(
+            "the scheduler cannot reach this executor at {address}; give --host an address that it can reach ({cause})"
+        )))
+    }
+
+    async fn handle(&self, report: Upload<ExecutorInfo, Report>) -> Result<(), Status> {
+        match report.part()? {
+            Report::Heartbeat => self.heartbeat().await,
+            Report::Outcome { stage, task, outcome } => {
+                if let Some(stage) = self.services.registry.stage(stage) {
+                    stage.finish(task, outcome);
+                }
+                Ok(())
+            }
+            Report::Status(status) => self.task_ended(TaskStatus::decode(status).map_err(refuse)?).await,
+        }
+    }
+
+    /// Ballista's handler would silently register again an executor that it has removed, whose tasks are gone.
+    async fn heartbeat(&self) -> Result<(), Status> {
+        let (cluster, id) = (&self.services.cluster, &self.executor.id);
+        let (Ok(_), Some(mut heartbeat)) =
+            (cluster.get_executor_metadata(id).await, cluster.get_executor_heartbeat(id))
+        else {
+            let address = authority(&self.executor.host, self.executor.port);
+            return Err(refuse(format!(
+                "the scheduler could not send it tasks at {address}; check the network, and that its TLS \
+                 certificate names that host"
+            )));
+        };
+        heartbeat.timestamp = timestamp_secs();
+        cluster.save_executor_heartbeat(heartbeat).await.map_err(refuse)
+    }
+
+    async fn task_ended(&self, mut status: TaskStatus) -> Result<(), Status> {
+        if let Some(task_status::Status::Failed(failure)) = &mut status.status
+            && self.services.registry.lose_launch(&status.job_id, status.task_id as usize, &failure.error)
+        {
+            // The driver decides what follows. As anything but a kill, Ballista might fail the task's whole job.
+            failure.failed_reason = Some(failed_task::FailedReason::TaskKilled(TaskKilled {}));
+            (failure.retryable, failure.count_to_failures) = (true, false);
+        }
+        let update = UpdateTaskStatusParams { executor_id: self.executor.id.clone(), task_status: vec![status] };
+        SchedulerGrpc::update_task_status(&self.services.ballista, Request::new(update)).await.map(drop)
+    }
+}

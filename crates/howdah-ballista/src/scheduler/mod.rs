@@ -1,0 +1,91 @@
+//! Ballista's scheduler with the plugin installed, behind one guarded port.
+
+mod ballista;
+mod drivers;
+mod executors;
+mod registry;
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use datafusion::prelude::SessionContext;
+use futures::FutureExt;
+use futures::future::{BoxFuture, Shared};
+
+use self::registry::Registry;
+use crate::net::{Dialer, Listener, ServiceRuntime};
+use crate::plugin::{BallistaScheduler, Policy};
+use crate::{Access, Error, Result};
+
+/// One runs Ballista's event loop; the other keeps the port answering while a query is planned.
+const THREADS: usize = 2;
+
+/// How to start a [`Scheduler`].
+#[derive(Clone, Debug)]
+pub struct SchedulerOptions {
+    /// The host and port to listen on, by default `127.0.0.1:50050`. Port 0 picks a free one.
+    pub bind: String,
+    /// What drivers and executors must show, and what the scheduler shows to executors.
+    pub access: Access,
+    /// How long an executor may stay silent before its tasks are given up; by default 10 seconds. One whose
+    /// connection closes is given up at once.
+    pub executor_timeout: Duration,
+}
+
+impl Default for SchedulerOptions {
+    fn default() -> Self {
+        Self { bind: "127.0.0.1:50050".into(), access: Access::default(), executor_timeout: Duration::from_secs(10) }
+    }
+}
+
+/// A running scheduler, which serves drivers, executors, Ballista clients and Ballista's REST API.
+/// Dropping it stops it.
+pub struct Scheduler {
+    address: SocketAddr,
+    failure: Shared<BoxFuture<'static, String>>,
+    _runtime: ServiceRuntime,
+}
+
+/// What the scheduler's services share.
+struct Services {
+    ballista: BallistaScheduler,
+    cluster: Arc<dyn ballista_scheduler::cluster::ClusterState>,
+    policy: Arc<Policy>,
+    rdd_session: Arc<SessionContext>,
+    registry: Registry,
+    executor_timeout: Duration,
+}
+
+impl Scheduler {
+    /// Returns once the port is open.
+    pub async fn start(options: SchedulerOptions) -> Result<Self> {
+        let runtime = ServiceRuntime::new("howdah-scheduler", THREADS)?;
+        let (listener, routes) = runtime
+            .run(async move {
+                let listener = Listener::bind(&options.bind, &options.access).await?;
+                let dialer = Dialer::new(&options.access)?;
+                let services = Arc::new(ballista::start(listener.address(), &dialer, options.executor_timeout).await?);
+                let ours = drivers::routes(&services).merge(executors::routes(&services));
+                Ok::<_, Error>((listener, ballista::routes(&services.ballista).merge(ours)))
+            })
+            .await?;
+        let address = listener.address();
+        let serving = runtime.handle().spawn(listener.serve(routes));
+        let failure = serving.map(|ended| ended.map_or_else(|panic| panic.to_string(), |error| error.to_string()));
+        Ok(Self { address, failure: failure.boxed().shared(), _runtime: runtime })
+    }
+
+    /// Where it listens.
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    /// Serves until the process gets SIGINT or SIGTERM.
+    pub async fn wait(&self) -> Result<()> {
+        tokio::select! {
+            signalled = crate::executor::stop_signal() => signalled,
+            cause = self.failure.clone() => Err(Error::SchedulerLost { address: self.address.to_string(), cause }),
+        }
+    }
+}

@@ -1,0 +1,191 @@
+//! Starts clusters and processes, and reads what stages report.
+
+use std::path::Path;
+use std::process::Stdio;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures::StreamExt;
+use futures::stream::BoxStream;
+use howdah_ballista::{
+    Access, Cluster, ClusterOptions, Error, ExecutorInfo, Master, Result, StageRequest, TaskEvent, TaskRequest,
+};
+use howdah_locality::{Host, Preference};
+use tempfile::TempDir;
+use tokio::io::{AsyncBufReadExt, BufReader, Lines};
+use tokio::process::{Child, ChildStdout, Command};
+
+use crate::roles::ROLE;
+use crate::toy::Toy;
+
+pub(crate) const BUILD: &str = "toy";
+
+pub(crate) type Events = BoxStream<'static, Result<TaskEvent>>;
+
+pub(crate) fn options(master: &str, folder: &Path) -> ClusterOptions {
+    ClusterOptions {
+        master: master.parse().unwrap(),
+        build: BUILD.into(),
+        work_dir: folder.into(),
+        local_worker: Some(Arc::new(Toy::default())),
+        ..ClusterOptions::default()
+    }
+}
+
+/// A cluster of one of the local forms, and its work folder.
+pub(crate) async fn start(master: &str) -> (Cluster, TempDir) {
+    let folder = TempDir::new().unwrap();
+    (Cluster::connect(options(master, folder.path())).await.unwrap(), folder)
+}
+
+pub(crate) async fn connect(address: &str, access: Access) -> Result<Cluster> {
+    let master = Master::Remote { address: address.into() };
+    Cluster::connect(ClusterOptions { master, build: BUILD.into(), access, ..ClusterOptions::default() }).await
+}
+
+/// This program in another role. Dropping it kills it.
+pub(crate) struct Process {
+    pub(crate) child: Child,
+    output: Lines<BufReader<ChildStdout>>,
+}
+
+impl Process {
+    pub(crate) fn start(role: &[&str], environment: &[(&str, &str)]) -> Self {
+        let mut command = Command::new(std::env::current_exe().unwrap());
+        command.env_clear().env(ROLE, role.join("\t")).envs(environment.iter().copied());
+        let mut child = command.stdout(Stdio::piped()).process_group(0).kill_on_drop(true).spawn().unwrap();
+        Self { output: BufReader::new(child.stdout.take().unwrap()).lines(), child }
+    }
+
+    pub(crate) async fn line(&mut self) -> String {
+        self.output.next_line().await.unwrap().expect("the process printed nothing")
+    }
+
+    /// Signals its process group, as a terminal would.
+    pub(crate) fn signal(&self, signal: i32) {
+        // SAFETY: `killpg` takes no pointers, and the group is that of our own live child.
+        assert_eq!(unsafe { libc::killpg(self.child.id().unwrap() as i32, signal) }, 0);
+    }
+}
+
+/// A scheduler and executors of two cores, each in a process of its own.
+pub(crate) struct Standalone {
+    pub(crate) address: String,
+    pub(crate) scheduler: Process,
+    pub(crate) executors: Vec<Process>,
+    pub(crate) folder: TempDir,
+}
+
+impl Standalone {
+    pub(crate) async fn start(executors: usize) -> Self {
+        Self::with(executors, Duration::from_secs(10), &[]).await
+    }
+
+    pub(crate) async fn with(executors: usize, timeout: Duration, environment: &[(&str, &str)]) -> Self {
+        let mut scheduler =
+            Process::start(&["scheduler", "127.0.0.1:0", &timeout.as_millis().to_string()], environment);
+        let address = scheduler.line().await;
+        let mut cluster = Self { address, scheduler, executors: Vec::new(), folder: TempDir::new().unwrap() };
+        for _ in 0..executors {
+            cluster.add_executor(BUILD, environment).await;
+        }
+        cluster
+    }
+
+    /// The first is on 127.0.0.2, the next on 127.0.0.3, and so on.
+    pub(crate) async fn add_executor(&mut self, build: &str, environment: &[(&str, &str)]) {
+        let (host, folder) = (format!("127.0.0.{}", self.executors.len() + 2), self.folder.path().to_str().unwrap());
+        let mut executor = Process::start(&["executor", &self.address, &host, build, folder], environment);
+        assert_eq!(executor.line().await, "joined");
+        self.executors.push(executor);
+    }
+
+    pub(crate) async fn connect(&self) -> Cluster {
+        connect(&self.address, Access::default()).await.unwrap()
+    }
+}
+
+pub(crate) fn stage<S: Into<String>>(commands: impl IntoIterator<Item = S>) -> StageRequest {
+    let task = |command: S| TaskRequest { body: Bytes::from(command.into()), ..TaskRequest::default() };
+    StageRequest { name: "toy stage".into(), tasks: commands.into_iter().map(task).collect(), ..Default::default() }
+}
+
+/// Commands that each prefer a host, and wait for it for `wait`.
+pub(crate) fn placed(commands: &[(&str, &str)], wait: Duration) -> StageRequest {
+    let mut request = stage(commands.iter().map(|(command, _)| *command));
+    for (task, (_, host)) in request.tasks.iter_mut().zip(commands) {
+        task.preference = Preference { hosts: vec![Host::named(*host)], ..Preference::default() };
+    }
+    StageRequest { waits: howdah_locality::Waits::all(wait), ..request }
+}
+
+pub(crate) async fn next(events: &mut Events) -> TaskEvent {
+    events.next().await.expect("the stage ended early").unwrap()
+}
+
+/// Each task's outcome or reason for loss. Checks that each starts once and then ends once.
+pub(crate) async fn run(cluster: &Cluster, request: StageRequest) -> Vec<Result<Bytes, String>> {
+    let mut started = vec![false; request.tasks.len()];
+    let mut ends = vec![None; request.tasks.len()];
+    let mut events = cluster.run_stage(request).await.unwrap();
+    while let Some(event) = events.next().await {
+        let (task, end) = match event.unwrap() {
+            TaskEvent::Started { task, .. } => {
+                assert!(!std::mem::replace(&mut started[task], true), "task {task} started twice");
+                continue;
+            }
+            TaskEvent::Finished { task, outcome } => (task, Ok(outcome)),
+            TaskEvent::Lost { task, reason } => (task, Err(reason)),
+        };
+        assert!(started[task] && ends[task].replace(end).is_none(), "task {task} ended out of turn");
+    }
+    ends.into_iter().map(|end| end.expect("a task never ended")).collect()
+}
+
+pub(crate) async fn outcomes(cluster: &Cluster, request: StageRequest) -> Vec<String> {
+    run(cluster, request).await.into_iter().map(|end| String::from_utf8(end.unwrap().into()).unwrap()).collect()
+}
+
+pub(crate) async fn final_error(mut events: Events) -> Error {
+    loop {
+        if let Err(error) = events.next().await.expect("the stage ended without an error") {
+            assert!(events.next().await.is_none());
+            return error;
+        }
+    }
+}
+
+pub(crate) fn executor_on(cluster: &Cluster, host: &str) -> ExecutorInfo {
+    cluster.executors().borrow().iter().find(|executor| executor.host == host).expect("no such executor").clone()
+}
+
+pub(crate) async fn ask(cluster: &Cluster, host: &str, question: &'static str) -> String {
+    String::from_utf8(cluster.ask(&executor_on(cluster, host), question.into()).await.unwrap().into()).unwrap()
+}
+
+pub(crate) async fn until_answer(cluster: &Cluster, host: &str, question: &'static str, wanted: &str) {
+    while ask(cluster, host, question).await != wanted {
+        pause().await;
+    }
+}
+
+pub(crate) async fn until(condition: impl Fn() -> bool) {
+    while !condition() {
+        pause().await;
+    }
+}
+
+async fn pause() {
+    tokio::time::sleep(Duration::from_millis(10)).await;
+}
+
+pub(crate) fn is_empty(folder: &Path) -> bool {
+    std::fs::read_dir(folder).unwrap().next().is_none()
+}
+
+#[track_caller]
+pub(crate) fn assert_says<T>(result: Result<T, impl ToString>, expected: &str) {
+    let message = result.err().unwrap_or_else(|| panic!("expected an error with {expected:?}")).to_string();
+    assert!(message.contains(expected), "expected {expected:?} in {message:?}");
+}

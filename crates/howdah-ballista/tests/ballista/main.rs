@@ -1,0 +1,83 @@
+//! Tests of the cluster, with a toy worker. This program runs again as each scheduler, executor and doomed driver.
+
+mod access;
+mod failures;
+mod harness;
+mod local;
+mod roles;
+mod sql;
+mod stages;
+mod toy;
+
+use std::process::ExitCode;
+use std::time::Duration;
+
+use libtest_mimic::{Arguments, Trial};
+
+/// Turns a hang into a failure.
+const TEST_TIMEOUT: Duration = Duration::from_secs(120);
+
+macro_rules! trials {
+    ($($module:ident :: { $($test:ident),* $(,)? }),* $(,)?) => {
+        vec![$($(Trial::test(concat!(stringify!($module), "::", stringify!($test)), || {
+            Ok(runtime().block_on(async { tokio::time::timeout(TEST_TIMEOUT, $module::$test()).await })?)
+        })),*),*]
+    };
+}
+
+fn runtime() -> tokio::runtime::Runtime {
+    tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build().unwrap()
+}
+
+fn main() -> ExitCode {
+    if let Some(role) = roles::Role::of_this_process() {
+        return runtime().block_on(role.play());
+    }
+    let trials = trials![
+        failures::{
+            a_frozen_scheduler_ends_streams_with_an_error,
+            a_frozen_executor_is_given_up_and_rejoins,
+            a_busy_executor_is_kept,
+            a_killed_executor_loses_only_its_running_tasks,
+            a_killed_driver_frees_its_slots_and_ends_its_application,
+            executors_wait_for_their_scheduler_and_rejoin_a_new_one,
+            an_executor_gives_up_a_scheduler_that_stays_away,
+            a_missing_scheduler_is_named,
+            sigterm_stops_an_executor_cleanly,
+        },
+        stages::{
+            tasks_run_on_the_hosts_they_prefer,
+            a_task_leaves_a_full_host_when_its_wait_ends,
+            tasks_wait_for_an_executor_of_their_build,
+            dropping_a_stage_cancels_it_and_frees_its_slots,
+            cancelling_at_any_moment_neither_leaks_nor_invents_slots,
+            a_short_job_overtakes_a_long_one,
+            a_failing_worker_loses_only_its_own_task,
+            every_one_of_many_tasks_runs_once,
+            a_stage_of_200_000_tasks_starts,
+            big_blobs_and_answers_arrive_whole,
+            oversized_requests_are_refused,
+        },
+        local::{
+            masters_parse_and_print,
+            several_local_clusters_share_a_process,
+            shutdown_ends_the_executors_and_removes_their_folders,
+            executors_outlive_ctrl_c_but_not_their_driver,
+            an_executor_that_exits_early_is_reported,
+            a_program_that_ignores_its_role_spawns_nothing,
+        },
+        access::{
+            every_port_refuses_a_client_without_the_secret,
+            local_clusters_have_a_secret_of_their_own,
+            an_open_address_needs_a_secret,
+            tls_carries_tasks_blobs_and_peers,
+            bad_secrets_and_certificates_are_explained,
+            a_job_id_cannot_leave_the_work_folder,
+        },
+        sql::{
+            a_stock_client_runs_sql_with_a_shuffle,
+            the_rest_api_shows_and_cancels_stages,
+        },
+    ];
+    libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
+}

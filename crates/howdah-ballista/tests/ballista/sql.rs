@@ -1,0 +1,71 @@
+//! What Ballista brings with it still works: its client, SQL jobs and the REST API.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use ballista::prelude::{SessionConfigExt, SessionContextExt};
+use datafusion::assert_batches_eq;
+use datafusion::execution::SessionStateBuilder;
+use datafusion::prelude::{CsvReadOptions, SessionConfig, SessionContext};
+use tempfile::TempDir;
+use tonic::transport::{Certificate, ClientTlsConfig, Endpoint};
+
+use crate::access::{SECRET, certificates, http, tls_environment};
+use crate::harness::*;
+
+pub(crate) async fn a_stock_client_runs_sql_with_a_shuffle() {
+    let (keys, data) = (TempDir::new().unwrap(), TempDir::new().unwrap());
+    let tls = certificates(keys.path());
+    let servers = Standalone::with(2, Duration::from_secs(10), &tls_environment(&tls)).await;
+    for file in 0..4 {
+        let rows: String = (1..=100).map(|number| format!("{},{number}\n", ["even", "odd"][number % 2])).collect();
+        std::fs::write(data.path().join(format!("{file}.csv")), format!("kind,number\n{rows}")).unwrap();
+    }
+
+    let trust = ClientTlsConfig::new().ca_certificate(Certificate::from_pem(std::fs::read(&tls.ca).unwrap()));
+    let config = SessionConfig::new_with_ballista()
+        .with_target_partitions(4)
+        .with_ballista_override_create_grpc_client_endpoint(Arc::new(move |stock| {
+            let endpoint = Endpoint::from_shared(format!("https://{}", stock.uri().authority().unwrap()))?;
+            Ok(endpoint.user_agent(format!("howdah-secret/{SECRET}"))?.tls_config(trust.clone())?)
+        }));
+    let state = SessionStateBuilder::new().with_default_features().with_config(config).build();
+    let context = SessionContext::remote_with_state(&format!("df://{}", servers.address), state).await.unwrap();
+    context.register_csv("numbers", data.path().to_str().unwrap(), CsvReadOptions::new()).await.unwrap();
+    let query = "select upper(kind) as kind, sum(number) as total from numbers group by kind order by 1";
+    let rows = context.sql(query).await.unwrap().collect().await.unwrap();
+    let expected = [
+        "+------+-------+",
+        "| kind | total |",
+        "+------+-------+",
+        "| EVEN | 10200 |",
+        "| ODD  | 10000 |",
+        "+------+-------+",
+    ];
+    assert_batches_eq!(expected, &rows);
+}
+
+pub(crate) async fn the_rest_api_shows_and_cancels_stages() {
+    let servers = Standalone::start(1).await;
+    let cluster = servers.connect().await;
+    let url = |path: &str| format!("http://{}/api/{path}", servers.address);
+    let get = async |path: &str| {
+        http().get(url(path)).send().await.unwrap().error_for_status().unwrap().text().await.unwrap()
+    };
+    let mut events = cluster.run_stage(stage(["hang"; 3])).await.unwrap();
+    next(&mut events).await;
+
+    let jobs: serde_json::Value = serde_json::from_str(&get("jobs").await).unwrap();
+    assert_eq!(jobs[0]["job_name"], "toy stage");
+    let job = format!("job/{}", jobs[0]["job_id"].as_str().unwrap());
+    assert!(get(&format!("{job}/stages")).await.contains("RddExec: tasks=3"));
+    assert!(get("executors").await.contains("127.0.0.2"));
+    assert!(get("metrics").await.contains("job_submitted_total 1"));
+
+    http().patch(url(&job)).send().await.unwrap().error_for_status().unwrap();
+    assert_says(Err::<(), _>(final_error(events).await), "the scheduler ended stage `toy stage`: Cancelled");
+    assert_eq!(outcomes(&cluster, stage(["echo a", "echo b"])).await, ["a", "b"]);
+    while !get("metrics").await.contains("job_completed_total 1") {
+        tokio::task::yield_now().await;
+    }
+}
