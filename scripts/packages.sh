@@ -1,0 +1,26 @@
+# Installs missing system packages, for scripts/test and .ci/run to source.
+# shellcheck shell=bash
+
+# Takes Debian's names. On another system it says what to install, and fails.
+install_packages() {
+  (($#)) || return 0
+  if ! command -v apt-get >/dev/null; then
+    echo "please install what Debian calls: $*" >&2
+    return 1
+  fi
+  echo "installing $*" >&2
+  local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=600)
+  ((EUID == 0)) || apt=(sudo "${apt[@]}")
+  "${apt[@]}" update
+  "${apt[@]}" install --yes --no-install-recommends "$@" >/dev/null
+}
+
+install_test_packages() {
+  local missing=()
+  command -v javac >/dev/null || missing+=(default-jdk-headless)
+  command -v mvn >/dev/null || missing+=(maven)
+  command -v python3 >/dev/null || missing+=(python3)
+  command -v zstd >/dev/null || missing+=(zstd)
+  [[ $(PATH=$PATH:/sbin ldconfig -p) == *libgssapi_krb5.so.2* ]] || missing+=(libgssapi-krb5-2)
+  install_packages "${missing[@]}"
+}
