@@ -82,7 +82,7 @@ impl Framer {
     pub(crate) fn frame(&mut self, records: u32, bytes: &[u8]) -> Result<Bytes> {
         match bytes.len() {
             ..SMALLEST_ARROW_BLOCK => Ok(self.bare_frame(records, bytes)),
-            ..=LARGEST_BLOCK => self
+            SMALLEST_ARROW_BLOCK..=LARGEST_BLOCK => self
                 .arrow_frame(records, bytes)
                 .map_err(|cause| Error::other(format_args!("cannot encode a shuffle block: {cause}"))),
             length => Err(Error::other(format_args!(
