@@ -65,7 +65,13 @@ impl SplitReader {
     ///
     /// A failure of the file system that came through [`Read`] is returned as it was.
     pub fn explain(&self, offset: u64, error: io::Error) -> Error {
-        Error::carried_by(&error).cloned().unwrap_or_else(|| self.corrupt(offset, error))
+        match Error::carried_by(&error) {
+            Some(carried) => carried.clone(),
+            None if error.kind() == io::ErrorKind::UnexpectedEof && error.get_ref().is_none() => {
+                self.corrupt(offset, "the file ends too early")
+            }
+            None => self.corrupt(offset, error),
+        }
     }
 
     pub(crate) fn corrupt(&self, offset: u64, reason: impl Display) -> Error {

@@ -49,9 +49,10 @@ impl Header {
         let metadata_pairs = u32::from_be_bytes(read_array(input)?);
         for _ in 0..2 * u64::from(metadata_pairs) {
             let length = varint::read(input)? as u64;
-            if io::copy(&mut input.take(length), &mut io::sink())? < length {
+            if length > input.file_split().file().length - input.position() {
                 return Err(io::Error::other("the header's metadata runs past the end of the file"));
             }
+            io::copy(&mut input.take(length), &mut io::sink())?;
         }
         Ok(Self { key_class, value_class, compression, sync: read_array(input)? })
     }

@@ -160,12 +160,12 @@ impl RawReader {
         let in_blocks = matches!(self.header.compression, SequenceCompression::Block(_));
         while self.left_in_block == 0 {
             self.offset = self.input.position();
-            if self.is_done || self.left_in_file() == 0 {
-                return Ok(false);
-            }
-            if in_blocks && self.at_block {
+            if in_blocks && self.at_block && !self.is_done {
                 self.read_block()?;
                 continue;
+            }
+            if self.is_done || self.left_in_file() == 0 {
+                return Ok(false);
             }
             match read_array(&mut self.input)? {
                 SYNC_ESCAPE => self.read_sync()?,
