@@ -16,6 +16,7 @@ mod executor;
 mod net;
 mod plugin;
 mod scheduler;
+mod storage;
 mod task;
 
 pub use driver::{Cluster, ClusterOptions, Master, spawned_executor};
@@ -23,6 +24,7 @@ pub use error::{Error, Result};
 pub use executor::{Executor, ExecutorOptions, Link};
 pub use net::{Access, Tls};
 pub use scheduler::{Scheduler, SchedulerOptions};
+pub use storage::file_systems;
 pub use task::{
     ExecutorInfo, MAX_ANSWER_BYTES, MAX_BLOB_BYTES, MAX_BODY_BYTES, MAX_OUTCOME_BYTES, StageRequest, TaskEvent,
     TaskLaunch, TaskRequest, Worker,

@@ -14,6 +14,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{Access, Error, ExecutorOptions, Result};
 
+const PROGRAM: &str = "HOWDAH_SPAWNED_PROGRAM";
 const SCHEDULER: &str = "HOWDAH_SPAWNED_SCHEDULER";
 const HOST: &str = "HOWDAH_SPAWNED_HOST";
 const CORES: &str = "HOWDAH_SPAWNED_CORES";
@@ -32,11 +33,16 @@ static OWN_WORK_DIR: OnceLock<PathBuf> = OnceLock::new();
 ///
 /// From this call on, the process ends within seconds of its driver, and removes its `work_dir` when it does.
 pub fn spawned_executor() -> Option<Result<ExecutorOptions>> {
-    env::var_os(SCHEDULER).map(|_| take_role())
+    is_spawned().then(take_role)
+}
+
+/// Another program that a task starts inherits the variables, but not the role.
+fn is_spawned() -> bool {
+    env::var_os(PROGRAM).is_some_and(|program| env::current_exe().is_ok_and(|own| own == program))
 }
 
 fn take_role() -> Result<ExecutorOptions> {
-    let bad = |name| Error::Settings(format!("{name} is not as local-cluster sets it; unset {SCHEDULER}"));
+    let bad = |name| Error::Settings(format!("{name} is not as local-cluster sets it; unset {PROGRAM}"));
     let text = |name| env::var(name).map_err(|_| bad(name));
     let options = ExecutorOptions {
         scheduler: text(SCHEDULER)?,
@@ -78,7 +84,7 @@ pub(crate) fn remove_work_dir() {
 /// Stops a copy that runs on as if it were the driver, before it starts copies of its own.
 pub(super) fn refuse_if_spawned() -> Result<()> {
     match env::var(HOST) {
-        Ok(host) if OWN_WORK_DIR.get().is_none() => {
+        Ok(host) if is_spawned() && OWN_WORK_DIR.get().is_none() => {
             Err(Error::Spawned { host, problem: "ran on as a driver instead of taking its role".into() })
         }
         _ => Ok(()),
@@ -100,11 +106,13 @@ impl SpawnedExecutor {
         let host = host.unwrap_or_default();
         let failed = || Error::setup(format!("start the local-cluster executor on {host}"));
         create_private(&work_dir)?;
-        let mut child = Command::new(env::current_exe().map_err(failed())?)
+        let program = env::current_exe().map_err(failed())?;
+        let mut child = Command::new(&program)
             .args(env::args_os().skip(1))
             .envs(environment.iter().map(|(name, value)| (name, value)))
             .envs([(SCHEDULER, scheduler), (HOST, host.clone()), (CORES, cores.to_string()), (BUILD, build)])
             .env(SECRET, access.secret.unwrap_or_default())
+            .env(PROGRAM, &program)
             .env(WORK_DIR, &work_dir)
             .stdin(Stdio::piped())
             // Out of reach of the terminal's Ctrl-C, so that the driver can cancel its tasks in order.

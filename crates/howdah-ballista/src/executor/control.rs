@@ -28,7 +28,8 @@ type Reply<T> = Result<Response<T>, Status>;
 
 pub(super) fn routes(process: &Arc<Process>) -> Router {
     let control = ExecutorGrpcServer::new(Control(process.clone())).max_decoding_message_size(MAX_MESSAGE_BYTES);
-    protocol::ASK.route(process, ask).route_service(&format!("/{SERVICE_NAME}/{{*method}}"), control)
+    let ping = protocol::PING.route(&(), |(), request| async { rpc::only(request).await.map(rpc::reply) });
+    protocol::ASK.route(process, ask).merge(ping).route_service(&format!("/{SERVICE_NAME}/{{*method}}"), control)
 }
 
 async fn ask(process: Arc<Process>, request: Streaming<Bytes>) -> Result<Replies<Result<Bytes, String>>, Status> {

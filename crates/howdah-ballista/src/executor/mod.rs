@@ -28,6 +28,9 @@ use crate::driver::{Master, spawned};
 use crate::net::{Dialer, Listener, Peers, ServiceRuntime, authority};
 use crate::{Access, Error, ExecutorInfo, Result, Worker};
 
+/// How long a stopping executor waits for its worker to release what applications left.
+const CLEANUP_TIMEOUT: Duration = Duration::from_secs(20);
+
 /// How to start an [`Executor`].
 #[derive(Clone, Debug)]
 pub struct ExecutorOptions {
@@ -168,7 +171,9 @@ async fn live(
         () = stop.cancelled() => Ok(()),
         () = spawned::driver_gone() => Ok(()),
     };
-    process.applications.end_all().await;
+    if tokio::time::timeout(CLEANUP_TIMEOUT, process.applications.end_all()).await.is_err() {
+        tracing::warn!("stopping without having released every application's data after {CLEANUP_TIMEOUT:?}");
+    }
     // Open connections still hold the process, and the program may exit before they let go.
     let _ = std::fs::remove_dir_all(process.folder.path());
     ended

@@ -53,6 +53,8 @@ pub(super) async fn keep_joined(process: &Arc<Process>, joined: oneshot::Sender<
                 }
                 pause = LONGEST_RETRY.min(pause * 2);
             }
+            // A network that is still recovering may let the executor through before it lets the scheduler back.
+            Error::Refused(_) if lost_at.is_some_and(|lost_at| lost_at.elapsed() < timeout) => pause = LONGEST_RETRY,
             error => return error,
         }
         sleep(pause).await;

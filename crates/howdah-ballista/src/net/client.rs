@@ -55,6 +55,14 @@ impl Dialer {
         configure().map_err(|error| Error::Settings(format!("cannot connect to {address}: {}", root_cause(&error))))
     }
 
+    pub(crate) async fn ping_executor(&self, address: &str) -> Result<(), String> {
+        let channel = self.endpoint(address).map_err(|error| error.to_string())?.connect_lazy();
+        protocol::PING.call_once(channel, ()).await.map_err(|status| match status.code() {
+            Code::Unauthenticated => "it demands a secret that the scheduler does not have".into(),
+            _ => root_cause(&status),
+        })
+    }
+
     /// Makes the connections that Ballista opens by itself the same as ours.
     pub(crate) fn for_ballista(&self) -> EndpointOverrideFn {
         let dialer = self.clone();

@@ -23,6 +23,8 @@ pub(crate) const REMOVE_BLOB: Method<BlobId, ()> = Method::new("/howdah.v1.Sched
 pub(crate) const JOIN: Method<Upload<ExecutorInfo, Report>, Notice> = Method::new("/howdah.v1.Scheduler/Join");
 /// Passes a request to an executor's worker.
 pub(crate) const ASK: Method<Bytes, Result<Bytes, String>> = Method::new("/howdah.v1.Executor/Ask");
+/// Shows that an executor can be reached with the caller's secret and certificates.
+pub(crate) const PING: Method<(), ()> = Method::new("/howdah.v1.Executor/Ping");
 
 /// The size of the parts of a blob or a task list.
 pub(crate) const PART_BYTES: usize = 1 << 20;

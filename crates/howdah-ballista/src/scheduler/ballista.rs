@@ -76,6 +76,7 @@ pub(super) async fn start(address: SocketAddr, dialer: &Dialer, executor_timeout
         policy,
         rdd_session: Arc::new(SessionContext::new_with_state(bare)),
         registry: Registry::default(),
+        dialer: dialer.clone(),
         executor_timeout,
     })
 }

@@ -30,8 +30,6 @@ use crate::net::rpc::{self, Replies, refuse};
 type Reports = Streaming<Upload<ExecutorInfo, Report>>;
 
 const LONGEST_HEARTBEAT_INTERVAL: Duration = Duration::from_secs(1);
-/// Ballista dials an executor before it accepts it, with no timeout of its own.
-const DIAL_BACK_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(super) fn routes(services: &Arc<Services>) -> Router {
     protocol::JOIN.route(services, join)
@@ -80,16 +78,18 @@ impl Session {
     }
 
     async fn register(&self) -> Result<(), Status> {
-        let request = Request::new(RegisterExecutorParams { metadata: Some(self.executor.registration()) });
-        let cause = match timeout(DIAL_BACK_TIMEOUT, self.services.ballista.register_executor(request)).await {
-            Ok(Ok(_)) => return Ok(()),
-            Ok(Err(status)) => status.message().to_owned(),
-            Err(_) => "the connection timed out".to_owned(),
-        };
         let address = authority(&self.executor.host, self.executor.port);
-        Err(refuse(format!(
-            "the scheduler cannot reach this executor at {address}; give --host an address that it can reach ({cause})"
-        )))
+        let unreachable = |cause: &str| {
+            refuse(format!(
+                "the scheduler cannot reach this executor at {address}: {cause}; give --host an address that it can \
+                 reach and, with TLS, one that the executor's certificate names"
+            ))
+        };
+        // Ballista only checks that the port is open, and would give tasks to an executor it cannot launch them on.
+        self.services.dialer.ping_executor(&address).await.map_err(|cause| unreachable(&cause))?;
+        let request = Request::new(RegisterExecutorParams { metadata: Some(self.executor.registration()) });
+        let registered = self.services.ballista.register_executor(request).await;
+        registered.map(drop).map_err(|status| unreachable(status.message()))
     }
 
     async fn handle(&self, report: Upload<ExecutorInfo, Report>) -> Result<(), Status> {
@@ -112,10 +112,7 @@ impl Session {
             (cluster.get_executor_metadata(id).await, cluster.get_executor_heartbeat(id))
         else {
             let address = authority(&self.executor.host, self.executor.port);
-            return Err(refuse(format!(
-                "the scheduler could not send it tasks at {address}; check the network, and that its TLS \
-                 certificate names that host"
-            )));
+            return Err(refuse(format!("the scheduler could not send it tasks at {address}")));
         };
         heartbeat.timestamp = timestamp_secs();
         cluster.save_executor_heartbeat(heartbeat).await.map_err(refuse)

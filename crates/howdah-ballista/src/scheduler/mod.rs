@@ -54,6 +54,7 @@ struct Services {
     policy: Arc<Policy>,
     rdd_session: Arc<SessionContext>,
     registry: Registry,
+    dialer: Dialer,
     executor_timeout: Duration,
 }
 

@@ -91,18 +91,22 @@ pub(crate) async fn local_clusters_have_a_secret_of_their_own() {
 }
 
 pub(crate) async fn an_open_address_needs_a_secret() {
-    let options = SchedulerOptions { bind: "0.0.0.0:0".into(), ..SchedulerOptions::default() };
-    assert_says(Scheduler::start(options).await, "refusing to listen on 0.0.0.0:0 with no secret");
-
-    // No machine has this address, which is reserved for documentation. Reaching the bind shows the check passed.
-    let executor = async |access| {
-        let options = ExecutorOptions { host: Some("192.0.2.1".into()), access, ..ExecutorOptions::default() };
-        let options = ExecutorOptions { scheduler: "127.0.0.14:1".into(), ..options };
-        Executor::start(options, Arc::new(Toy::default())).await
+    let scheduler = async |bind: &str, access| {
+        Scheduler::start(SchedulerOptions { bind: bind.into(), access, ..SchedulerOptions::default() }).await
     };
-    assert_says(executor(Access::default()).await, "--insecure");
-    assert_says(executor(with_secret(SECRET)).await, "cannot listen on 192.0.2.1:0");
-    assert_says(executor(Access { insecure: true, ..Access::default() }).await, "cannot listen on 192.0.2.1:0");
+    assert_says(scheduler("0.0.0.0:0", Access::default()).await, "refusing to listen on 0.0.0.0:0 with no secret");
+    // No machine has this address, so no port opens. Failing at the bind shows that the check was passed.
+    let foreign = "192.0.2.1";
+    for access in [with_secret(SECRET), Access { insecure: true, ..Access::default() }] {
+        assert_says(scheduler(&format!("{foreign}:0"), access).await, "cannot listen on 192.0.2.1:0");
+    }
+
+    let running = scheduler("127.0.0.1:0", Access::default()).await.unwrap();
+    for (host, fix) in [(foreign, "or pass --insecure"), ("0.0.0.0", "this machine's own name or address")] {
+        let (scheduler, host) = (running.address().to_string(), Some(host.into()));
+        let options = ExecutorOptions { scheduler, host, ..ExecutorOptions::default() };
+        assert_says(Executor::start(options, Arc::new(Toy::default())).await, fix);
+    }
 }
 
 /// A new authority, and a certificate from it for the first loopback addresses.

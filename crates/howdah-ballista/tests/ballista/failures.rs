@@ -45,7 +45,7 @@ pub(crate) async fn a_frozen_executor_is_given_up_and_rejoins() {
     let frozen = executor_on(&cluster, "127.0.0.2");
     let mut running = cluster.run_stage(stage(["hang"])).await.unwrap();
     until_answer(&cluster, "127.0.0.2", "running", "1").await;
-    servers.executors[0].signal(libc::SIGSTOP);
+    servers.executors[0].freeze().await;
 
     // This one is launched into the frozen process.
     assert_says(run(&cluster, stage(["hang"])).await.remove(0), "it was silent for 2s");
@@ -72,7 +72,7 @@ pub(crate) async fn a_frozen_scheduler_ends_streams_with_an_error() {
     let cluster = servers.connect().await;
     let mut events = cluster.run_stage(stage(["hang"])).await.unwrap();
     next(&mut events).await;
-    servers.scheduler.signal(libc::SIGSTOP);
+    servers.scheduler.freeze().await;
 
     let (error, newcomer) = tokio::join!(final_error(events), connect(&servers.address, Access::default()));
     assert_says(Err::<(), _>(error), &format!("lost the scheduler at {}", servers.address));

@@ -62,6 +62,16 @@ impl Process {
         self.output.next_line().await.unwrap().expect("the process printed nothing")
     }
 
+    /// Returns once every thread has stopped, which is some time after the signal was sent.
+    pub(crate) async fn freeze(&self) {
+        self.signal(libc::SIGSTOP);
+        let threads = format!("/proc/{}/task", self.child.id().unwrap());
+        let is_running = |thread: std::fs::DirEntry| {
+            std::fs::read_to_string(thread.path().join("status")).is_ok_and(|status| !status.contains("State:\tT"))
+        };
+        until(|| !std::fs::read_dir(&threads).unwrap().flatten().any(is_running)).await;
+    }
+
     /// Signals its process group, as a terminal would.
     pub(crate) fn signal(&self, signal: i32) {
         // SAFETY: `killpg` takes no pointers, and the group is that of our own live child.

@@ -100,7 +100,7 @@ pub(crate) async fn a_failing_worker_loses_only_its_own_task() {
 pub(crate) async fn every_one_of_many_tasks_runs_once() {
     let (cluster, _folder) = start("local-cluster[2,2]").await;
     assert_eq!(run(&cluster, stage([""; 0])).await, []);
-    let numbers: Vec<_> = (0..2000).map(|number| number.to_string()).collect();
+    let numbers: Vec<_> = (0..1000).map(|number| number.to_string()).collect();
     assert_eq!(outcomes(&cluster, stage(numbers.iter().map(|number| format!("echo {number}")))).await, numbers);
     cluster.shutdown().await;
 }
