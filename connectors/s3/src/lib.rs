@@ -1,1 +1,45 @@
-//! S3 for Howdah: fs.s3a settings and commit by deferred multipart upload.
+//! S3 for Howdah: `fs.s3a.*` settings, parallel ranged reads, and commit by deferred multipart upload.
+//!
+//! ```
+//! use howdah_hadoop::{Configuration, FileSystems};
+//!
+//! let mut file_systems = FileSystems::new(Configuration::default());
+//! howdah_s3::register(&mut file_systems);
+//! ```
+
+mod bucket;
+mod commit;
+mod failure;
+mod file_system;
+mod settings;
+mod transport;
+mod upload;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use howdah_hadoop::{Configuration, Connector, FilePath, FileSystem, FileSystems, Result};
+
+use crate::bucket::Bucket;
+use crate::file_system::S3FileSystem;
+use crate::settings::Settings;
+
+/// Serves `s3a://` and `s3://` paths.
+///
+/// A bucket's settings and credentials are read when it is first used, from the registry's
+/// configuration, the `AWS_*` variables and the AWS profile files.
+pub fn register(file_systems: &mut FileSystems) {
+    for scheme in ["s3a", "s3"] {
+        file_systems.register(scheme, Arc::new(S3Connector));
+    }
+}
+
+struct S3Connector;
+
+#[async_trait]
+impl Connector for S3Connector {
+    async fn connect(&self, root: &FilePath, conf: &Configuration) -> Result<Arc<dyn FileSystem>> {
+        let settings = Settings::read(root.authority(), conf, &|name| std::env::var(name).ok())?;
+        Ok(Arc::new(S3FileSystem::new(Bucket::open(root.clone(), settings).await?)))
+    }
+}

@@ -1,0 +1,151 @@
+//! Reading settings makes no request, so these tests may name any host.
+
+use super::*;
+
+type Pairs<'a> = &'a [(&'a str, &'a str)];
+
+const KEYS: Pairs = &[("AWS_ACCESS_KEY_ID", "env-key"), ("AWS_SECRET_ACCESS_KEY", "env-secret")];
+const PROVIDER: &str = "fs.s3a.aws.credentials.provider";
+
+fn read(settings: Pairs, variables: Pairs) -> Result<Settings> {
+    let mut conf = Configuration::default();
+    settings.iter().try_for_each(|(key, value)| conf.set(key, value))?;
+    let environment = |name: &str| variables.iter().find(|(key, _)| *key == name).map(|(_, value)| value.to_string());
+    Settings::read("logs", &conf, &environment)
+}
+
+fn credentials(settings: Pairs, variables: Pairs) -> Vec<String> {
+    read(settings, variables).unwrap().credentials.options.into_iter().map(|(_, value)| value).collect()
+}
+
+#[track_caller]
+fn refused(settings: Pairs, variables: Pairs, words: &str) {
+    let message = read(settings, variables).err().expect("it should be refused").to_string();
+    assert!(message.contains(words) && !message.contains("hunter2"), "{message}");
+}
+
+#[test]
+fn a_buckets_keys_beat_the_shared_ones_which_beat_the_environment() {
+    let settings = [
+        ("fs.s3a.bucket.logs.access.key", "own-key"),
+        ("fs.s3a.bucket.logs.secret.key", "own-secret"),
+        ("fs.s3a.access.key", "key"),
+        ("fs.s3a.secret.key", "secret"),
+        ("fs.s3a.session.token", "token"),
+        ("fs.s3a.bucket.other.access.key", "other"),
+    ];
+    assert_eq!(credentials(&settings, KEYS), ["own-key", "own-secret"]);
+    assert_eq!(credentials(&settings[2..], KEYS), ["key", "secret", "token"]);
+    assert_eq!(credentials(&settings[5..], KEYS), ["env-key", "env-secret"]);
+    let environment_only =
+        [settings[2], settings[3], (PROVIDER, "com.amazonaws.auth.EnvironmentVariableCredentialsProvider")];
+    assert_eq!(credentials(&environment_only, KEYS), ["env-key", "env-secret"]);
+}
+
+#[test]
+fn profiles_give_keys_region_and_endpoint() {
+    let home = tempfile::tempdir().unwrap();
+    let aws = home.path().join(".aws");
+    std::fs::create_dir(&aws).unwrap();
+    let keys = "\u{feff}[default]\r\naws_access_key_id=a\r\naws_secret_access_key=b\r\n\r\n# note\r\n[work]\r\n\
+                aws_access_key_id = c\r\naws_secret_access_key = d/+\\e\r\naws_session_token = f==\r\n";
+    let config = "[profile work]\nregion = eu-west-1\ns3 =\n  max_concurrent_requests = 5\nendpoint_url = http://127.0.0.1:1\n\
+                  [profile sso]\nsso_session = corp\n";
+    std::fs::write(aws.join("credentials"), keys).unwrap();
+    std::fs::write(aws.join("config"), config).unwrap();
+    let home = ("HOME", home.path().to_str().unwrap());
+
+    assert_eq!(credentials(&[], &[home]), ["a", "b"]);
+    assert_eq!(credentials(&[], &[home, ("AWS_PROFILE", "work")]), ["c", "d/+\\e", "f=="]);
+    let endpoint = read(&[], &[home, ("AWS_PROFILE", "work")]).unwrap().endpoint;
+    assert_eq!(endpoint.region.as_deref(), Some("eu-west-1"));
+    assert_eq!(endpoint.bucket_url("logs", "eu-west-1"), "http://127.0.0.1:1/logs");
+    refused(&[], &[home, ("AWS_PROFILE", "wrok")], "no profile \"wrok\"");
+    refused(&[], &[home, ("AWS_PROFILE", "sso")], "export-credentials");
+}
+
+#[test]
+fn a_metadata_address_is_chosen_only_when_the_settings_name_its_provider() {
+    let container = [("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI", "/role")];
+    refused(&[], &container, "no credentials were found");
+
+    let iam =
+        [(PROVIDER, "SimpleAWSCredentialsProvider,\n org.apache.hadoop.fs.s3a.auth.IAMInstanceCredentialsProvider")];
+    assert_eq!(read(&iam, &container).unwrap().credentials.origin, "the container's role");
+    assert_eq!(read(&iam, &[]).unwrap().credentials.origin, "the instance's role");
+    refused(&iam, &[("AWS_EC2_METADATA_DISABLED", "true")], "no credentials were found");
+}
+
+#[test]
+fn broken_credentials_are_named_without_being_shown() {
+    refused(&[("fs.s3a.secret.key", "hunter2")], KEYS, "fs.s3a.access.key: is not set");
+    refused(&[], &KEYS[..1], "AWS_SECRET_ACCESS_KEY: is not set");
+    refused(&[], &[KEYS[0], KEYS[1], ("AWS_SESSION_TOKEN", "hunter2\nmore")], "AWS_SESSION_TOKEN: holds a space");
+    refused(
+        &[("fs.s3a.access.key", "a"), ("fs.s3a.secret.key", "${env.HOWDAH_UNSET}")],
+        &[],
+        "variable that is not set",
+    );
+    refused(&[("fs.s3a.endpoint", "https://me:hunter2@host")], KEYS, "is not an endpoint");
+}
+
+#[test]
+fn a_security_setting_is_honoured_or_refused() {
+    for (name, _) in UNSUPPORTED {
+        let own = format!("fs.s3a.bucket.logs.{name}");
+        let shared = format!("fs.s3a.{name}");
+        refused(&[(&own, "true")], KEYS, &own);
+        refused(&[(&shared, "true")], KEYS, &shared);
+        assert!(read(&[(&shared, "true"), (&own, "")], KEYS).is_ok());
+    }
+    refused(&[(PROVIDER, "com.example.Vault,EnvironmentVariableCredentialsProvider")], KEYS, "com.example.Vault");
+    refused(&[("fs.s3a.signing-algorithm", "S3SignerType")], KEYS, "version 4");
+    refused(&[("fs.s3a.encryption.algorithm", "CSE-KMS")], KEYS, "encryption by the server");
+    refused(&[("fs.s3a.encryption.algorithm", "SSE-C")], KEYS, "Base64");
+    refused(&[("fs.s3a.encryption.key", "hunter2")], KEYS, "fs.s3a.encryption.algorithm is not");
+
+    let old_name_for_bucket = [
+        ("fs.s3a.encryption.algorithm", "AES256"),
+        ("fs.s3a.bucket.logs.server-side-encryption-algorithm", "SSE-C"),
+        ("fs.s3a.server-side-encryption.key", "a2V5"),
+    ];
+    let options = read(&old_name_for_bucket, KEYS).unwrap().encryption;
+    assert_eq!(options.iter().map(|(_, value)| value).collect::<Vec<_>>(), ["sse-c", "a2V5"]);
+
+    let proxy = [
+        ("fs.s3a.proxy.host", "gate"),
+        ("fs.s3a.proxy.port", "3128"),
+        ("fs.s3a.proxy.username", "me"),
+        ("fs.s3a.proxy.password", "a@%41"),
+    ];
+    assert_eq!(read(&proxy, KEYS).unwrap().proxy.unwrap().as_str(), "http://me:a%40%2541@gate:3128/");
+}
+
+#[test]
+fn endpoints_become_bucket_urls_as_in_s3a() {
+    let (endpoint, path_style) = ("fs.s3a.endpoint", ("fs.s3a.path.style.access", "true"));
+    let cases: [(Pairs, &str, Option<&str>); 7] = [
+        (&[], "https://logs.s3.found.amazonaws.com", None),
+        (&[(endpoint, "s3.amazonaws.com"), path_style], "https://s3.found.amazonaws.com/logs", None),
+        (
+            &[("fs.s3a.endpoint.region", "cn-north-1")],
+            "https://logs.s3.cn-north-1.amazonaws.com.cn",
+            Some("cn-north-1"),
+        ),
+        (&[(endpoint, "s3-eu-west-1.amazonaws.com")], "https://logs.s3-eu-west-1.amazonaws.com", Some("eu-west-1")),
+        (&[(endpoint, "store.example/")], "https://logs.store.example", Some("us-east-1")),
+        (
+            &[(endpoint, "minio:9000"), ("fs.s3a.connection.ssl.enabled", "false")],
+            "http://minio:9000/logs",
+            Some("us-east-1"),
+        ),
+        (&[(endpoint, "http://127.0.0.1:9"), (path_style.0, "false")], "http://127.0.0.1:9/logs", Some("us-east-1")),
+    ];
+    for (settings, url, region) in cases {
+        let found = read(settings, KEYS).unwrap().endpoint;
+        assert_eq!((&*found.bucket_url("logs", region.unwrap_or("found")), found.region.as_deref()), (url, region));
+    }
+    refused(&[(endpoint, "ftp://host")], KEYS, "is not an endpoint");
+    refused(&[("fs.s3a.endpoint.region", "eu west")], KEYS, "is not a region");
+    refused(&[("fs.s3a.block.size", "0")], KEYS, "at least 1");
+}
