@@ -172,3 +172,69 @@ impl fmt::Debug for FilePath {
         fmt::Debug::fmt(&self.to_string(), f)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    fn parse(text: &str) -> Result<FilePath> {
+        let mut conf = Configuration::default();
+        conf.set("fs.defaultFS", "hdfs://nn:8020/")?;
+        FilePath::parse(text, &conf)
+    }
+
+    #[test]
+    fn every_spelling_of_a_path_is_normalised() {
+        let here = std::env::current_dir().unwrap();
+        for (text, url) in [
+            ("hdfs:///a//b/./c/../", "hdfs://nn:8020/a/b".to_owned()),
+            ("HDFS:/a", "hdfs://nn:8020/a".to_owned()),
+            ("hdfs://other", "hdfs://other/".to_owned()),
+            ("s3a://bucket/../a%2Fb?c#d@e", "s3a://bucket/a%2Fb?c#d@e".to_owned()),
+            ("file:/a", "file:///a".to_owned()),
+            ("/a:/b", "file:///a:/b".to_owned()),
+            ("12:30.log", format!("file://{}/12:30.log", here.display())),
+        ] {
+            assert_eq!(parse(text).unwrap().to_string(), url);
+        }
+    }
+
+    #[test]
+    fn a_malformed_path_names_its_fix_and_never_a_password() {
+        for (text, fix) in [
+            ("", "empty"),
+            ("file://tmp/x", "file:///tmp/x"),
+            ("s3a:///x", "s3a://BUCKET/x"),
+            ("viewfs:///x", "HADOOP_CONF_DIR"),
+            ("s3a://key:hunter2@bucket/x", "password"),
+            ("s3a://key:hunter2/more@bucket/x", "password"),
+        ] {
+            let message = parse(text).unwrap_err().to_string();
+            assert!(message.contains(fix) && !message.contains("hunter2"), "{message}");
+        }
+    }
+
+    #[test]
+    fn containment_goes_by_whole_components_of_one_file_system() {
+        let inside = |path, base| parse(path).unwrap().starts_with(&parse(base).unwrap());
+        assert!(inside("/out/a", "/out") && inside("/out", "/out/") && inside("/out", "/"));
+        assert!(!inside("/out2", "/out") && !inside("hdfs:///out/a", "/out") && !inside("s3a://a/x", "s3a://b/"));
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+        #[test]
+        fn any_name_survives_printing_and_parsing(name in r"[a.%2F#?:@+, \[\]{}*\\é🐘\n]{1,12}") {
+            prop_assume!(name != "." && name != "..");
+            for dir in ["/d", "hdfs:///", "s3a://bucket/d"].map(|dir| parse(dir).unwrap()) {
+                let path = parse(&dir.join(&name).to_string()).unwrap();
+                prop_assert_eq!((path.name(), path.relative_to(&dir)), (&*name, Some(&*name)));
+                prop_assert_eq!(path.parent(), Some(dir));
+            }
+        }
+    }
+}

@@ -68,7 +68,8 @@ pub(super) fn convert(error: Error) -> object_store::Error {
         Error::AlreadyExists { path } => Theirs::AlreadyExists { path: path.clone(), source: error.into() },
         Error::Changed { path, .. } => Theirs::Precondition { path: path.clone(), source: error.into() },
         Error::Denied { path, .. } => Theirs::PermissionDenied { path: path.clone(), source: error.into() },
-        _ => Theirs::Generic { store: "Howdah", source: error.into() },
+        // Callers look for an `io::Error` to tell a full disk from other failures.
+        _ => Theirs::Generic { store: "Howdah", source: Box::new(std::io::Error::from(error)) },
     }
 }
 

@@ -1,0 +1,104 @@
+//! Talks to MinIO behind the connector's back, and stands between the two to cause faults.
+
+use std::sync::{Arc, Mutex};
+
+use howdah_hadoop::FilePath;
+use object_store::ClientOptions;
+use object_store::aws::{AwsAuthorizer, AwsCredential};
+use object_store::client::{HttpConnector, ReqwestConnector};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::net::{TcpListener, TcpStream};
+
+use crate::place::testbed_variable;
+
+/// Sends a signed request. `target` is the escaped path and query.
+pub(super) async fn request(method: &str, service: &str, target: &str, body: &'static str) -> String {
+    let url = format!("{}{target}", testbed_variable("AWS_ENDPOINT_URL"));
+    let mut request = http::Request::builder().method(method).uri(url).header("content-length", body.len());
+    if service == "sts" {
+        request = request.header("content-type", "application/x-www-form-urlencoded");
+    }
+    let mut request = request.body(body.to_owned().into()).unwrap();
+    let (key_id, secret_key) = (testbed_variable("AWS_ACCESS_KEY_ID"), testbed_variable("AWS_SECRET_ACCESS_KEY"));
+    AwsAuthorizer::new(&AwsCredential { key_id, secret_key, token: None }, service, "us-east-1")
+        .authorize(&mut request, None);
+
+    let client = ReqwestConnector::default().connect(&ClientOptions::new().with_allow_http(true)).unwrap();
+    let (head, body) = client.execute(request).await.unwrap().into_parts();
+    let body = String::from_utf8(body.bytes().await.unwrap().to_vec()).unwrap();
+    assert!(head.status.is_success(), "{method} {target}: {body}");
+    body
+}
+
+pub(super) fn elements(xml: &str, name: &str) -> Vec<String> {
+    xml.split(&format!("<{name}>")).skip(1).map(|rest| rest.split('<').next().unwrap().to_owned()).collect()
+}
+
+/// The ids of the uploads to `path` that are neither completed nor aborted.
+pub(super) async fn open_uploads(path: &FilePath) -> Vec<String> {
+    elements(&request("GET", "s3", &format!("/test?uploads=&prefix={}", &path.path()[1..]), "").await, "UploadId")
+}
+
+pub(super) enum Action {
+    Forward,
+    /// Answers with this status and error code, and tells MinIO nothing.
+    Refuse(u16, &'static str),
+    /// Lets MinIO do the work, and hangs up in place of its answer.
+    LoseAnswer,
+}
+
+pub(super) struct Proxy {
+    pub endpoint: String,
+    heads: Arc<Mutex<Vec<String>>>,
+}
+
+impl Proxy {
+    /// `decide` sees each request's line and headers.
+    pub(super) async fn start(decide: impl FnMut(&str) -> Action + Send + 'static) -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let proxy = Self { endpoint: format!("http://{}", listener.local_addr().unwrap()), heads: Arc::default() };
+        let (heads, decide) = (proxy.heads.clone(), Arc::new(Mutex::new(decide)));
+        tokio::spawn(async move {
+            while let Ok((client, _)) = listener.accept().await {
+                let (heads, decide) = (heads.clone(), decide.clone());
+                tokio::spawn(serve(client, move |head| {
+                    heads.lock().unwrap().push(head.to_owned());
+                    decide.lock().unwrap()(head)
+                }));
+            }
+        });
+        proxy
+    }
+
+    /// The requests since the last call.
+    pub(super) fn take_requests(&self) -> Vec<String> {
+        std::mem::take(&mut self.heads.lock().unwrap())
+    }
+}
+
+async fn serve(client: TcpStream, decide: impl FnOnce(&str) -> Action) -> std::io::Result<()> {
+    let mut client = BufReader::new(client);
+    let mut head = String::new();
+    while !head.ends_with("\r\n\r\n") {
+        if client.read_line(&mut head).await? == 0 {
+            return Ok(());
+        }
+    }
+    let length = head.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
+    let mut body = vec![0; length.unwrap_or(0)];
+    client.read_exact(&mut body).await?;
+
+    let action = decide(&head);
+    if let Action::Refuse(status, code) = action {
+        let xml =
+            format!("<Error><Code>{code}</Code><Message>From the proxy.</Message><Token-0>leaked</Token-0></Error>");
+        let answer = format!("HTTP/1.1 {status} No\r\nconnection: close\r\ncontent-length: {}\r\n\r\n{xml}", xml.len());
+        return client.write_all(answer.as_bytes()).await;
+    }
+    let mut minio = TcpStream::connect(testbed_variable("AWS_ENDPOINT_URL").trim_start_matches("http://")).await?;
+    minio.write_all(format!("{}\r\nconnection: close\r\n\r\n", head.trim_end()).as_bytes()).await?;
+    minio.write_all(&body).await?;
+    let mut answer = Vec::new();
+    minio.read_to_end(&mut answer).await?;
+    if matches!(action, Action::Forward) { client.write_all(&answer).await } else { Ok(()) }
+}
