@@ -76,6 +76,7 @@ fn main() -> ExitCode {
         },
         sql::{
             a_stock_client_runs_sql_with_a_shuffle,
+            a_query_survives_a_killed_executor,
             the_rest_api_shows_and_cancels_stages,
         },
     ];

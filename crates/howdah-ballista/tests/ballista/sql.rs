@@ -7,6 +7,7 @@ use ballista::prelude::{SessionConfigExt, SessionContextExt};
 use datafusion::assert_batches_eq;
 use datafusion::execution::SessionStateBuilder;
 use datafusion::prelude::{CsvReadOptions, SessionConfig, SessionContext};
+use serde_json::Value;
 use tempfile::TempDir;
 use tonic::transport::{Certificate, ClientTlsConfig, Endpoint};
 
@@ -45,6 +46,41 @@ pub(crate) async fn a_stock_client_runs_sql_with_a_shuffle() {
     assert_batches_eq!(expected, &rows);
 }
 
+/// Ballista rolls the second stage back, and forgets to refund the slots of the tasks that it cancels.
+pub(crate) async fn a_query_survives_a_killed_executor() {
+    let (servers, data) = (Standalone::start(2).await, TempDir::new().unwrap());
+    for file in 0..4 {
+        let rows: String = (0..64).map(|key| format!("{key}\n")).collect();
+        std::fs::write(data.path().join(format!("{file}.csv")), format!("key\n{rows}")).unwrap();
+    }
+    let config =
+        SessionConfig::new_with_ballista().with_target_partitions(4).with_ballista_adaptive_query_planner(false);
+    let state = SessionStateBuilder::new().with_default_features().with_config(config).build();
+    let context = SessionContext::remote_with_state(&format!("df://{}", servers.address), state).await.unwrap();
+    context.register_csv("keys", data.path().to_str().unwrap(), CsvReadOptions::new()).await.unwrap();
+    // Hashing keeps the second stage running until the executor is killed.
+    let query = "select sum(length(md5(repeat('x', n * 100000)))) as digits \
+                 from (select count(*) as n from keys group by key)";
+    let kill = async {
+        loop {
+            let Some(job) = get_json(&servers, "jobs").await[0]["job_id"].as_str().map(str::to_owned) else { continue };
+            let stages = get_json(&servers, &format!("job/{job}/stages")).await;
+            let is_second = |stage: &&Value| stage["stage_id"] == "2";
+            let second = stages["stages"].as_array().and_then(|stages| stages.iter().find(is_second));
+            if second.is_some_and(|stage| stage["stage_status"] != "Unresolved") {
+                break servers.executors[0].signal(libc::SIGKILL);
+            }
+        }
+    };
+    let (rows, ()) = tokio::join!(context.sql(query).await.unwrap().collect(), kill);
+    assert_batches_eq!(["+--------+", "| digits |", "+--------+", "| 2048   |", "+--------+"], &rows.unwrap());
+}
+
+async fn get_json(servers: &Standalone, path: &str) -> Value {
+    let response = http().get(format!("http://{}/api/{path}", servers.address)).send().await.unwrap();
+    serde_json::from_str(&response.text().await.unwrap()).unwrap()
+}
+
 pub(crate) async fn the_rest_api_shows_and_cancels_stages() {
     let servers = Standalone::start(1).await;
     let cluster = servers.connect().await;
@@ -55,7 +91,7 @@ pub(crate) async fn the_rest_api_shows_and_cancels_stages() {
     let mut events = cluster.run_stage(stage(["hang"; 3])).await.unwrap();
     next(&mut events).await;
 
-    let jobs: serde_json::Value = serde_json::from_str(&get("jobs").await).unwrap();
+    let jobs = get_json(&servers, "jobs").await;
     assert_eq!(jobs[0]["job_name"], "toy stage");
     let job = format!("job/{}", jobs[0]["job_id"].as_str().unwrap());
     assert!(get(&format!("{job}/stages")).await.contains("RddExec: tasks=3"));
