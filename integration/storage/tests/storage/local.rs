@@ -8,7 +8,7 @@ use std::path::Path;
 use std::time::SystemTime;
 
 use futures::TryStreamExt;
-use howdah_hadoop::OutputJob;
+use howdah_hadoop::{FilePath, OutputJob};
 
 use crate::place::{Place, fails_with, random_bytes};
 
@@ -92,4 +92,10 @@ async fn an_output_set_aside_by_a_killed_driver_is_put_back() {
     place.put(".out.howdah/v1-killed/old/part-00000", "old").await;
     place.begin(true).await.unwrap().abort().await.unwrap();
     assert_eq!(place.contents().await, ["out/part-00000=old"]);
+}
+
+#[tokio::test]
+async fn overwrite_refuses_the_working_directory() {
+    let registry = Place::local().await.registry;
+    fails_with(OutputJob::begin(&registry, &FilePath::local(".").unwrap(), true, &[]).await, &["working directory"]);
 }

@@ -4,7 +4,7 @@ use std::io::Write;
 use std::mem;
 
 use futures::future::join_all;
-use howdah_hadoop::{Error, OutputJob, OutputTarget, PendingFile};
+use howdah_hadoop::{Error, FilePath, OutputJob, OutputTarget, PendingFile};
 use tokio::runtime::Handle;
 
 use super::AWKWARD_NAMES;
@@ -248,4 +248,17 @@ async fn an_output_that_appears_during_the_job_is_kept(place: &Place) {
     place.put("out/part-00000", "Spark's").await;
     fails_with(job.commit(vec![file]).await, &["already exists"]);
     assert_eq!(place.contents().await, ["out/part-00000=Spark's"]);
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn another_name_for_the_cluster_does_not_hide_an_input_from_overwrite() {
+    let place = Place::hdfs().await;
+    let input = place.put("out/input", "data").await;
+    let by_name = FilePath::new("hdfs", &input.authority().replace("127.0.0.1", "localhost"), input.path());
+    assert_ne!(by_name, input);
+    fails_with(
+        OutputJob::begin(&place.registry, &place.path("out"), true, &[by_name]).await,
+        &["holds the job's input"],
+    );
+    place.remove().await;
 }
