@@ -12,6 +12,8 @@ mod commit;
 mod failure;
 mod file_system;
 mod settings;
+#[cfg(test)]
+mod tests;
 mod transport;
 mod upload;
 

@@ -1,0 +1,103 @@
+//! What MinIO cannot stand in for, played by a server on loopback: a role's issuer, and keys that only AWS stores.
+
+use std::sync::Mutex;
+
+use object_store::aws::AmazonS3ConfigKey;
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
+use tokio::net::TcpListener;
+
+use super::*;
+
+/// Answers each request with the body that `answer` gives for its head, and returns the server's URL.
+async fn serve(answer: impl Fn(&str) -> String + Send + 'static) -> String {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    tokio::spawn(async move {
+        while let Ok((client, _)) = listener.accept().await {
+            let (mut client, mut head) = (BufReader::new(client), String::new());
+            while !head.ends_with("\r\n\r\n") && client.read_line(&mut head).await.unwrap() > 0 {}
+            let body = answer(&head);
+            let response =
+                format!("HTTP/1.1 200 OK\r\nconnection: close\r\ncontent-length: {}\r\n\r\n{body}", body.len());
+            client.write_all(response.as_bytes()).await.unwrap();
+        }
+    });
+    url
+}
+
+fn listing(objects: &[(&str, u64)]) -> String {
+    let entry = |(key, size): &(&str, u64)| {
+        format!(
+            "<Contents><Key>{key}</Key><Size>{size}</Size><LastModified>2024-01-01T00:00:00.000Z</LastModified></Contents>"
+        )
+    };
+    format!("<ListBucketResult>{}</ListBucketResult>", objects.iter().map(entry).collect::<String>())
+}
+
+fn settings(url: &str, provider: &str) -> Settings {
+    let mut conf = Configuration::default();
+    conf.set("fs.s3a.endpoint", url).unwrap();
+    conf.set("fs.s3a.aws.credentials.provider", provider).unwrap();
+    let environment = |name: &str| (name == "AWS_EC2_METADATA_SERVICE_ENDPOINT").then(|| url.to_owned());
+    Settings::read("logs", &conf, &environment).unwrap()
+}
+
+async fn list_names(settings: Settings) -> Result<Vec<String>> {
+    let root = FilePath::new("s3a", "logs", "/");
+    let entries = S3FileSystem::new(Bucket::open(root.clone(), settings).await?).list_recursive(&root).await?;
+    Ok(entries.iter().map(|entry| format!("{}{}", entry.path.path(), if entry.is_dir { "/" } else { "" })).collect())
+}
+
+async fn list_answer(body: String) -> Result<Vec<String>> {
+    let url = serve(move |_| body.clone()).await;
+    list_names(settings(&url, "AnonymousAWSCredentialsProvider")).await
+}
+
+#[tokio::test]
+async fn an_instance_role_signs_requests() {
+    let listed_with = Arc::new(Mutex::new(String::new()));
+    let last_head = listed_with.clone();
+    let url = serve(move |head| match head.split(' ').nth(1).unwrap() {
+        "/latest/api/token" => "ticket".to_owned(),
+        "/latest/meta-data/iam/security-credentials/" => "worker".to_owned(),
+        "/latest/meta-data/iam/security-credentials/worker" => {
+            r#"{"AccessKeyId":"role-key","SecretAccessKey":"s","Token":"role-token","Expiration":"2999-01-01T00:00:00Z"}"#.to_owned()
+        }
+        _ => {
+            head.clone_into(&mut last_head.lock().unwrap());
+            listing(&[("a", 1)])
+        }
+    })
+    .await;
+    let settings = settings(&url, "IAMInstanceCredentialsProvider");
+    // Without this option the client would call the real metadata address.
+    assert_eq!(settings.credentials.options, [(AmazonS3ConfigKey::MetadataEndpoint, url)]);
+
+    assert_eq!(list_names(settings).await.unwrap(), ["/a"]);
+    let head = listed_with.lock().unwrap();
+    assert!(head.contains("Credential=role-key/") && head.contains("x-amz-security-token: role-token"), "{head}");
+}
+
+#[tokio::test]
+async fn an_empty_object_named_like_a_folder_is_its_marker() {
+    let objects = [("day", 0), ("day/a+b%20", 1), ("empty", 0), ("kept", 5), ("kept/x", 1)];
+    let names = list_answer(listing(&objects)).await.unwrap();
+    assert_eq!(names, ["/day/", "/day/a+b%20", "/empty", "/kept/", "/kept", "/kept/x"]);
+}
+
+#[tokio::test]
+async fn a_key_that_no_path_can_name_is_reported_not_skipped() {
+    for key in ["a//b", "/a", "a/../b", "a/."] {
+        let message = list_answer(listing(&[("fine", 1), (key, 1)])).await.unwrap_err().to_string();
+        assert!(message.contains(&format!("{key:?}")), "{message}");
+    }
+}
+
+#[tokio::test]
+async fn an_answer_that_is_not_a_whole_listing_is_refused() {
+    let no_next_page = "<ListBucketResult><IsTruncated>true</IsTruncated></ListBucketResult>";
+    for body in ["", "<html>Sign in</html>", "<ListBucketResult><Contents>", no_next_page] {
+        let message = list_answer(body.to_owned()).await.unwrap_err().to_string();
+        assert!(message.contains("not an S3 listing"), "{message}");
+    }
+}
