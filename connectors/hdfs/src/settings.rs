@@ -24,7 +24,7 @@ pub(crate) struct Kerberos {
 
 #[derive(Debug, Clone)]
 pub(crate) struct Settings {
-    /// The authority by which the cluster is known, whichever of its names the path used.
+    /// The nameservice or host, as paths give it.
     pub(crate) authority: String,
     /// Each NameNode's `host:port`; never empty.
     pub(crate) namenodes: Vec<String>,
@@ -52,10 +52,9 @@ impl Settings {
         let timeout = |key| Ok::<_, Error>(conf.get_duration(key)?.filter(|limit| !limit.is_zero()));
         let flag = |key: &str| Ok::<_, Error>(conf.get_bool(key)?.unwrap_or(false));
         let call_timeout = timeout("ipc.client.rpc-timeout.ms")?;
-        let namenodes = namenodes(authority, conf)?;
         Ok(Self {
-            authority: nameservice_of(&namenodes[0], conf).unwrap_or_else(|| namenodes[0].clone()),
-            namenodes,
+            authority: authority.to_owned(),
+            namenodes: namenodes(authority, conf)?,
             resolve_namenodes: flag(&format!("dfs.client.failover.resolve-needed.{authority}"))?,
             random_order: flag(&format!("dfs.client.failover.random.order.{authority}"))?
                 || flag("dfs.client.failover.random.order")?,
@@ -114,11 +113,6 @@ fn namenodes(authority: &str, conf: &Configuration) -> Result<Vec<String>> {
         return members.iter().map(address).collect();
     }
     Ok(vec![with_port(text(conf, &address_key).as_deref().unwrap_or(authority))?])
-}
-
-fn nameservice_of(address: &String, conf: &Configuration) -> Option<String> {
-    let has_it = |name: &String| namenodes(name, conf).is_ok_and(|nodes| nodes.contains(address));
-    list(conf, "dfs.nameservices").into_iter().find(has_it)
 }
 
 fn with_port(address: &str) -> Result<String> {
@@ -201,9 +195,8 @@ mod tests {
     }
 
     #[test]
-    fn a_nameservice_names_its_namenodes_and_they_name_it() {
+    fn a_nameservice_names_its_namenodes() {
         let site = [
-            ("dfs.nameservices", "ha,plain"),
             ("dfs.ha.namenodes.ha", "a, b"),
             ("dfs.namenode.rpc-address.ha.a", "one:1"),
             ("dfs.namenode.rpc-address.ha.b", "two"),
@@ -211,7 +204,6 @@ mod tests {
         ];
         assert_eq!(settings("ha", &site).unwrap().namenodes, ["one:1", "two:8020"]);
         assert_eq!(settings("plain", &site).unwrap().namenodes, ["three:3"]);
-        assert_eq!(settings("two", &site).unwrap().authority, "ha");
     }
 
     #[test]

@@ -129,10 +129,6 @@ impl Volume for HdfsVolume {
         let answer = self.namenodes.call(Delete { path: path.path().to_owned(), recursive }).await;
         if_present(answer, "delete", path).map(drop)
     }
-
-    async fn resolve(&self, path: &FilePath) -> Result<FilePath> {
-        Ok(FilePath::new(path.scheme(), &self.settings().authority, path.path()))
-    }
 }
 
 impl fmt::Debug for HdfsVolume {

@@ -28,16 +28,20 @@ pub(super) enum Login {
 pub(super) async fn log_in(socket: &mut Socket, kerberos: &Kerberos) -> Result<Login, Failure> {
     send(socket, NEGOTIATE, None, Vec::new()).await?;
     let offer = receive(socket).await?;
-    let Some(method) = offer.methods.into_iter().find(|offered| offered.method == "KERBEROS") else {
-        return if offer.state == SUCCESS && kerberos.allow_simple {
-            Ok(Login::Simple)
-        } else {
-            Err(Failure::Login(
+    let offered = |name: &str| offer.methods.iter().find(|offered| offered.method == name).cloned();
+    let Some(method) = offered("KERBEROS") else {
+        if !kerberos.allow_simple {
+            return Err(Failure::Login(
                 "hadoop.security.authentication is kerberos, but this NameNode does not offer it; to use it \
                  anyway, set ipc.client.fallback-to-simple-auth-allowed=true"
                     .to_owned(),
-            ))
-        };
+            ));
+        }
+        // A server with nothing else to offer has skipped the question. Neither kind answers this.
+        if let Some(simple) = offered("SIMPLE").filter(|_| offer.state == NEGOTIATE) {
+            send(socket, INITIATE, None, vec![simple]).await?;
+        }
+        return Ok(Login::Simple);
     };
 
     let service = format!("{}@{}", method.protocol(), method.server_id());

@@ -5,23 +5,27 @@ import java.io.IOException;
 import java.nio.charset.StandardCharsets;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.EnumSet;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import org.apache.commons.lang3.reflect.FieldUtils;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.BlockLocation;
+import org.apache.hadoop.fs.CreateFlag;
 import org.apache.hadoop.fs.FSDataOutputStream;
 import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.fs.FsShell;
 import org.apache.hadoop.fs.Path;
+import org.apache.hadoop.fs.permission.FsPermission;
 import org.apache.hadoop.hdfs.DFSTestUtil;
 import org.apache.hadoop.hdfs.DistributedFileSystem;
 import org.apache.hadoop.hdfs.MiniDFSCluster;
 import org.apache.hadoop.hdfs.protocol.CacheDirectiveInfo;
 import org.apache.hadoop.hdfs.protocol.CachePoolInfo;
 import org.apache.hadoop.hdfs.server.datanode.DataNode;
-import org.apache.hadoop.hdfs.server.namenode.NameNode;
+import org.apache.hadoop.hdfs.server.protocol.NamenodeProtocols;
+import org.apache.hadoop.io.EnumSetWritable;
 import org.apache.hadoop.metrics2.lib.MetricsRegistry;
 import org.apache.hadoop.metrics2.lib.MutableCounterLong;
 import org.apache.hadoop.util.ToolRunner;
@@ -37,11 +41,13 @@ final class Commands {
   private final Map<String, FSDataOutputStream> held = new HashMap<>();
   private final List<MiniDFSCluster.DataNodeProperties> killed = new ArrayList<>();
   private int active;
-  private int frozen;
+  private boolean frozen;
 
   Commands(MiniDFSCluster cluster, Configuration client) throws IOException {
     this.cluster = cluster;
     this.client = client;
+    // Each run of the shell may bring settings of its own, and Hadoop's client remembers dead nodes.
+    client.setBoolean("fs.hdfs.impl.disable.cache", true);
     this.fs = (DistributedFileSystem) FileSystem.newInstance(client);
   }
 
@@ -60,7 +66,7 @@ final class Commands {
   private String run(String command, String[] args) throws Exception {
     switch (command) {
       case "fs":
-        if (ToolRunner.run(new FsShell(client), args) != 0) {
+        if (ToolRunner.run(new FsShell(new Configuration(client)), args) != 0) {
           throw new IOException("the shell failed; its message is on standard error");
         }
         return "";
@@ -85,28 +91,26 @@ final class Commands {
       case "release":
         held.remove(args[0]).close();
         return "";
+      case "standby":
+        cluster.transitionToStandby(active);
+        return "";
       case "failover":
         cluster.transitionToStandby(active);
-        active = 1 - active;
-        cluster.transitionToActive(active);
+        activateOther();
         return "";
       case "kill-namenode":
         cluster.shutdownNameNode(active);
-        active = 1 - active;
-        cluster.transitionToActive(active);
+        activateOther();
         return "";
       case "freeze":
-        frozen = active;
-        cluster.getNamesystem(frozen).writeLock();
-        return "";
-      case "thaw":
-        cluster.getNamesystem(frozen).writeUnlock();
+        cluster.getNamesystem(active).writeLock();
+        frozen = true;
         return "";
       case "kill-datanode":
         killDataNode(args[0]);
         return "";
-      case "restart-datanodes":
-        restartDataNodes();
+      case "restore":
+        restore();
         return "";
       default:
         throw new IllegalArgumentException("unknown command " + command);
@@ -125,8 +129,9 @@ final class Commands {
   }
 
   /** Reads the counter itself, since JMX serves values that are up to ten seconds old. */
-  private static long counter(String name) throws IllegalAccessException {
-    Object registry = FieldUtils.readField(NameNode.getNameNodeMetrics(), "registry", true);
+  private long counter(String name) throws IllegalAccessException {
+    Object metrics = FieldUtils.readField(cluster.getNameNodeRpc(active), "metrics", true);
+    Object registry = FieldUtils.readField(metrics, "registry", true);
     return ((MutableCounterLong) ((MetricsRegistry) registry).get(name)).value();
   }
 
@@ -138,9 +143,21 @@ final class Commands {
       if (i % 100 == 0) {
         DFSTestUtil.writeFile(fs, file, "record\n");
       } else {
-        fs.create(file).close();
+        createEmpty(file.toString());
       }
     }
+  }
+
+  /** Calls the NameNode directly, which is many times quicker than a client is. */
+  private void createEmpty(String file) throws IOException {
+    NamenodeProtocols nameNode = cluster.getNameNodeRpc(active);
+    EnumSetWritable<CreateFlag> flags = new EnumSetWritable<>(EnumSet.of(CreateFlag.CREATE));
+    FsPermission mode = FsPermission.getFileDefault();
+    long id =
+        nameNode
+            .create(file, mode, "populate", flags, false, (short) 1, 1 << 20, null, null, null)
+            .getFileId();
+    nameNode.complete(file, "populate", null, id);
   }
 
   private void cache(Path file) throws IOException {
@@ -171,15 +188,41 @@ final class Commands {
     throw new IllegalArgumentException("no DataNode runs on " + host);
   }
 
-  private void restartDataNodes() throws Exception {
-    for (MiniDFSCluster.DataNodeProperties node : killed) {
-      cluster.restartDataNode(node, true);
+  private void activateOther() throws IOException {
+    active = 1 - active;
+    cluster.transitionToActive(active);
+  }
+
+  /** Thaws or restarts whatever was stopped, and makes the first NameNode the active one. */
+  private void restore() throws Exception {
+    if (frozen) {
+      cluster.getNamesystem(active).writeUnlock();
+      frozen = false;
     }
-    killed.clear();
+    if (!killed.isEmpty()) {
+      for (MiniDFSCluster.DataNodeProperties node : killed) {
+        cluster.restartDataNode(node, true);
+      }
+      killed.clear();
+      awaitDataNodes();
+    }
+    if (cluster.getNumNameNodes() > 1 && cluster.getNameNode(1 - active) == null) {
+      cluster.restartNameNode(1 - active, false);
+      awaitDataNodes();
+    }
+    if (active != 0) {
+      cluster.transitionToStandby(active);
+      activateOther();
+    }
+  }
+
+  private void awaitDataNodes() throws Exception {
+    cluster.waitActive();
     for (DataNode node : cluster.getDataNodes()) {
       cluster.waitDatanodeFullyStarted(node, 60_000);
     }
     cluster.triggerHeartbeats();
     cluster.triggerBlockReports();
+    cluster.waitClusterUp();
   }
 }

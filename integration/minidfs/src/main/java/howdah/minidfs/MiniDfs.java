@@ -12,6 +12,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
 import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.fs.FileUtil;
 import org.apache.hadoop.hdfs.HdfsConfiguration;
 import org.apache.hadoop.hdfs.MiniDFSCluster;
 import org.apache.hadoop.hdfs.MiniDFSNNTopology;
@@ -25,8 +26,9 @@ import org.apache.hadoop.net.StaticMapping;
  *
  * <p>Usage: {@code MiniDfs FOLDER [--daemon] [--ha] [--kerberos] [--datanodes=N] [KEY=VALUE...]}
  *
- * <p>It writes a client's site files to FOLDER/conf and prints "ready". It then obeys {@link
- * Commands} from standard input until that closes or, as a daemon, runs until it is killed.
+ * <p>It makes FOLDER, writes a client's site files to FOLDER/conf and prints "ready". It then obeys
+ * {@link Commands} from standard input, and deletes FOLDER when that closes. A daemon takes no
+ * commands and runs until it is killed.
  */
 public final class MiniDfs {
   private static final String NAMESERVICE = "minidfs";
@@ -73,7 +75,7 @@ public final class MiniDfs {
   }
 
   private void run() throws Exception {
-    Files.createDirectories(folder.resolve("conf"));
+    Files.createDirectories(Files.createDirectory(folder).resolve("conf"));
     configure();
     MiniDFSCluster cluster = start();
     writeSite("core-site.xml", coreSite);
@@ -87,6 +89,7 @@ public final class MiniDfs {
     hdfsSite.forEach(client::set);
     new Commands(cluster, client)
         .serve(new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8)));
+    FileUtil.fullyDelete(folder.toFile());
   }
 
   private void configure() throws Exception {
@@ -114,15 +117,12 @@ public final class MiniDfs {
   private MiniDFSCluster start() throws IOException {
     MiniDFSCluster.Builder builder =
         new MiniDFSCluster.Builder(server, folder.resolve("dfs").toFile())
-            .numDataNodes(0)
+            .numDataNodes(dataNodes)
             .storagesPerDatanode(1);
     if (ha) {
       builder.nnTopology(MiniDFSNNTopology.simpleHATopology());
     }
-    MiniDFSCluster cluster = builder.build();
-    for (int i = 0; i < dataNodes; i++) {
-      startDataNode(cluster, "127.0.0." + (i + 2), "/rack" + (i % 2 + 1));
-    }
+    MiniDFSCluster cluster = new ClusterOfHosts(builder);
     if (ha) {
       cluster.transitionToActive(0);
       describeNameservice(cluster);
@@ -135,17 +135,23 @@ public final class MiniDfs {
     return cluster;
   }
 
-  private void startDataNode(MiniDFSCluster cluster, String host, String rack) throws IOException {
-    Configuration conf = new HdfsConfiguration(server);
-    for (String key : List.of("address", "http.address", "ipc.address")) {
-      conf.set("dfs.datanode." + key, host + ":0");
+  /** Gives each DataNode an address. The builder's own host names all resolve to 127.0.0.1. */
+  private static final class ClusterOfHosts extends MiniDFSCluster {
+    ClusterOfHosts(Builder builder) throws IOException {
+      super(builder);
     }
-    // Hosts and racks are not passed as arguments, which would make each host resolve to localhost.
-    conf.set("dfs.datanode.hostname", host);
-    StaticMapping.addNodeToRack(host, rack);
-    boolean keep = true;
-    cluster.startDataNodes(
-        conf, 1, null, true, null, null, null, null, null, false, keep, keep, null, null, null);
+
+    @Override
+    protected void setupDatanodeAddress(
+        Configuration conf, boolean hostsFile, boolean keepAddresses, int httpPort, int ipcPort) {
+      int index = getDataNodes().size();
+      String host = "127.0.0." + (index + 2);
+      conf.set("dfs.datanode.hostname", host);
+      for (String key : List.of("address", "http.address", "ipc.address")) {
+        conf.set("dfs.datanode." + key, host + ":0");
+      }
+      StaticMapping.addNodeToRack(host, "/rack" + (index % 2 + 1));
+    }
   }
 
   private void describeNameservice(MiniDFSCluster cluster) {

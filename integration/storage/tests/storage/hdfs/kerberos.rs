@@ -1,0 +1,80 @@
+//! A cluster secured by Hadoop's MiniKdc.
+//!
+//! GSSAPI takes its settings from the environment, so each client is this test run again as a child process.
+
+use std::path::Path;
+use std::process::Command;
+
+use howdah_hadoop::{Configuration, Error, OutputJob};
+
+use super::minidfs::MiniDfs;
+use super::{Client, assert_fails_saying, numbered};
+
+const ROLE: &str = "KERBEROS_TEST_ROLE";
+
+#[tokio::test]
+async fn kerberos_gives_locations_reads_and_writes_at_every_protection() {
+    match std::env::var(ROLE).as_deref() {
+        Ok("alice") => return as_alice().await,
+        Ok(_) => return with_no_ticket().await,
+        Err(_) => {}
+    }
+    let mut cluster = MiniDfs::start("kerberos", &["--kerberos", "--datanodes=2", "dfs.replication=2"]);
+    cluster.run(&["fs", "-mkdir", "/alice", "/private"]);
+    cluster.run(&["fs", "-chown", "alice", "/alice"]);
+    cluster.run(&["fs", "-chmod", "700", "/private"]);
+    cluster.put("/input", &numbered(5000), 1024, 2);
+    // A page of this listing is larger than one SASL message may be.
+    cluster.run(&["populate", "/many", "1200"]);
+
+    for role in ["alice", "nobody"] {
+        run_child(role, &cluster.folder);
+    }
+    for protection in ["authentication", "integrity", "privacy"] {
+        assert!(cluster.get(&format!("/alice/{protection}/part-00000")) == numbered(5000));
+    }
+}
+
+fn run_child(role: &str, folder: &Path) {
+    let (_, module) = module_path!().split_once("::").unwrap();
+    let child = Command::new(std::env::current_exe().unwrap())
+        .arg(format!("{module}::"))
+        .env(ROLE, role)
+        .env("HADOOP_CONF_DIR", folder.join("conf"))
+        .env("KRB5_CONFIG", folder.join("krb5.conf"))
+        .env("KRB5CCNAME", folder.join(format!("{role}.tickets")))
+        .env("KRB5_CLIENT_KTNAME", folder.join(format!("{role}.keytab")))
+        .output()
+        .unwrap();
+    let report = String::from_utf8_lossy(&child.stdout);
+    assert!(report.contains("ok. 1 passed"), "as {role}: {report}{}", String::from_utf8_lossy(&child.stderr));
+}
+
+async fn connect(settings: &[(&str, &str)]) -> howdah_hadoop::Result<Client> {
+    Client::connect(Configuration::load()?, "hdfs:///", settings).await
+}
+
+async fn as_alice() {
+    for protection in ["authentication", "integrity", "privacy"] {
+        let client = connect(&[("hadoop.rpc.protection", protection), ("dfs.blocksize", "2k")]).await.unwrap();
+        let input = client.fs.status(&client.path("/input")).await.unwrap().unwrap();
+        assert_eq!(input.blocks.len(), 5);
+        assert!(input.blocks.iter().all(|block| block.hosts.iter().any(|host| host.name == "127.0.0.2")));
+        assert_eq!(client.fs.list(&client.path("/many")).await.unwrap().len(), 1200);
+
+        let job =
+            OutputJob::begin(&client.all, &client.path(&format!("/alice/{protection}")), false, &[]).await.unwrap();
+        let mut part = job.target().create(&client.all, "0", "part-00000").await.unwrap();
+        part.write(client.read_all("/input").await.unwrap()).await.unwrap();
+        job.commit(vec![part.finish().await.unwrap()]).await.unwrap();
+
+        let error = assert_fails_saying(client.fs.list(&client.path("/private")).await, &["/private", "user=alice"]);
+        assert!(matches!(error, Error::Denied { .. }));
+    }
+}
+
+async fn with_no_ticket() {
+    assert!(!assert_fails_saying(connect(&[]).await, &["Kerberos", "kinit"]).is_retryable());
+    let outcome = connect(&[("hadoop.security.authentication", "simple")]).await;
+    assert_fails_saying(outcome, &["needs Kerberos", "hadoop.security.authentication"]);
+}
