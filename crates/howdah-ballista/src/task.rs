@@ -44,9 +44,13 @@ pub struct TaskLaunch {
     pub task: Bytes,
 }
 
-/// Runs tasks inside an executor. Its methods run on the tokio runtime that started the executor.
+/// Runs tasks inside an executor. Its async methods run on the tokio runtime that started the executor.
 #[async_trait]
 pub trait Worker: Send + Sync + 'static {
+    /// Gives the link that tasks will get from now on. Called before each attempt to join or rejoin the scheduler,
+    /// so before any task or request that follows it. It runs on the executor's own threads and must not block.
+    fn joined(&self, _link: Link) {}
+
     /// Runs a task and returns its outcome, success or failure alike, of at most [`MAX_OUTCOME_BYTES`].
     /// Dropping the future cancels the task.
     async fn run(&self, task: TaskLaunch, link: Link) -> Bytes;

@@ -2,7 +2,7 @@
 //!
 //! The copy's standard input is a pipe from the driver. It closes however the driver ends, even by SIGKILL.
 
-use std::os::unix::fs::DirBuilderExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::sync::{LazyLock, OnceLock};
@@ -38,7 +38,23 @@ pub fn spawned_executor() -> Option<Result<ExecutorOptions>> {
 
 /// Another program that a task starts inherits the variables, but not the role.
 fn is_spawned() -> bool {
-    env::var_os(PROGRAM).is_some_and(|program| env::current_exe().is_ok_and(|own| own == program))
+    env::var(PROGRAM).is_ok_and(|program| program_identity().is_ok_and(|own| own == program))
+}
+
+/// On Linux this leads to the running program even after a rebuild has replaced its file.
+fn own_program() -> io::Result<PathBuf> {
+    if cfg!(target_os = "linux") { Ok("/proc/self/exe".into()) } else { env::current_exe() }
+}
+
+fn program_identity() -> io::Result<String> {
+    fs::metadata(own_program()?).map(|file| format!("{}:{}", file.dev(), file.ino()))
+}
+
+/// Process lists would otherwise call the copy `exe`.
+fn take_program_name() {
+    if let Some(name) = env::args_os().next().as_deref().map(Path::new).and_then(Path::file_name) {
+        let _ = fs::write("/proc/self/comm", name.as_encoded_bytes());
+    }
 }
 
 fn take_role() -> Result<ExecutorOptions> {
@@ -56,6 +72,7 @@ fn take_role() -> Result<ExecutorOptions> {
         rejoin_timeout: Duration::MAX,
     };
     if OWN_WORK_DIR.set(options.work_dir.clone()).is_ok() {
+        take_program_name();
         let watcher = std::thread::Builder::new().name("howdah-lifeline".into()).spawn(|| {
             let _ = io::copy(&mut io::stdin(), &mut io::sink());
             DRIVER_GONE.cancel();
@@ -106,13 +123,13 @@ impl SpawnedExecutor {
         let host = host.unwrap_or_default();
         let failed = || Error::setup(format!("start the local-cluster executor on {host}"));
         create_private(&work_dir)?;
-        let program = env::current_exe().map_err(failed())?;
-        let mut child = Command::new(&program)
+        let mut child = Command::new(own_program().map_err(failed())?)
+            .arg0(env::args_os().next().unwrap_or_default())
             .args(env::args_os().skip(1))
             .envs(environment.iter().map(|(name, value)| (name, value)))
             .envs([(SCHEDULER, scheduler), (HOST, host.clone()), (CORES, cores.to_string()), (BUILD, build)])
             .env(SECRET, access.secret.unwrap_or_default())
-            .env(PROGRAM, &program)
+            .env(PROGRAM, program_identity().map_err(failed())?)
             .env(WORK_DIR, &work_dir)
             .stdin(Stdio::piped())
             // Out of reach of the terminal's Ctrl-C, so that the driver can cancel its tasks in order.

@@ -68,6 +68,7 @@ async fn attend(process: &Arc<Process>, on_welcome: impl FnOnce()) -> Result<std
     let executor = ExecutorInfo { id: id.clone(), ..process.description.clone() };
     let (reports, outbox) = unbounded_channel();
     let link = Link::new(executor.clone(), scheduler.clone(), process.peers.clone());
+    process.worker.joined(link.clone());
     let runner = Arc::new(Runner { process: process.clone(), link, reports: reports.clone() });
     let ended = CancellationToken::new();
     let tasks = Arc::new(Tasks::new(process, &executor, runner, reports.clone(), ended.clone()));

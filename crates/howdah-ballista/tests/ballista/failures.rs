@@ -58,6 +58,7 @@ pub(crate) async fn a_frozen_executor_is_given_up_and_rejoins() {
     cluster.executors().wait_for(|live| live.iter().any(|executor| executor.id != frozen.id)).await.unwrap();
     until_answer(&cluster, "127.0.0.2", "running", "0").await;
     until_answer(&cluster, "127.0.0.2", "ended", leaver.application()).await;
+    assert_eq!(ask(&cluster, "127.0.0.2", "id").await, executor_on(&cluster, "127.0.0.2").id);
     assert_eq!(outcomes(&cluster, stage(["echo back"])).await, ["back"]);
 }
 

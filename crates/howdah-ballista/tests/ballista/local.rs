@@ -54,6 +54,8 @@ pub(crate) async fn several_local_clusters_share_a_process() {
 pub(crate) async fn shutdown_ends_the_executors_and_removes_their_folders() {
     let (cluster, folder) = start("local-cluster[2,1]").await;
     let pids = [ask(&cluster, "127.0.0.2", "pid").await, ask(&cluster, "127.0.0.3", "pid").await];
+    let name = |pid: &str| std::fs::read_to_string(format!("/proc/{pid}/comm")).unwrap();
+    assert_eq!(name(&pids[0]), name("self"));
     let _busy = cluster.run_stage(stage(["block 600000"])).await.unwrap();
     assert!(pids.iter().all(|pid| is_alive(pid)) && !is_empty(folder.path()));
 

@@ -14,6 +14,7 @@ pub(crate) struct Toy {
     running: Arc<()>,
     started: Mutex<usize>,
     ended: Mutex<Vec<String>>,
+    id: Mutex<String>,
 }
 
 /// Bytes that show any reordering or loss.
@@ -29,6 +30,10 @@ fn command(line: &[u8]) -> (&str, &str) {
 
 #[async_trait]
 impl Worker for Toy {
+    fn joined(&self, link: Link) {
+        self.id.lock().clone_from(&link.executor().id);
+    }
+
     async fn run(&self, task: TaskLaunch, link: Link) -> Bytes {
         let _running = self.running.clone();
         *self.started.lock() += 1;
@@ -64,6 +69,7 @@ impl Worker for Toy {
     async fn answer(&self, request: Bytes) -> Result<Bytes, String> {
         let answer = match command(&request) {
             ("pid", _) => std::process::id().to_string(),
+            ("id", _) => self.id.lock().clone(),
             ("running", _) => (Arc::strong_count(&self.running) - 1).to_string(),
             ("started", _) => self.started.lock().to_string(),
             ("ended", _) => self.ended.lock().join(","),
