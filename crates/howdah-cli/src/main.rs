@@ -1,3 +1,67 @@
-//! The `howdah` program.
+//! The `howdah` program. Its jobs are written with the public API alone, as a user's would be.
 
-fn main() {}
+mod args;
+mod jobs;
+
+use args::{Cli, Command};
+use clap::{CommandFactory, Parser};
+use howdah::{Context, Result};
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> ExitCode {
+    let mut out = Printer::default();
+    match Context::builder().take_role().and_then(|()| run(Cli::parse().command, &mut out)) {
+        Err(error) if !out.reader_left => {
+            let _ = writeln!(io::stderr(), "error: {error}");
+            ExitCode::FAILURE
+        }
+        _ => ExitCode::SUCCESS,
+    }
+}
+
+fn run(command: Command, out: &mut Printer) -> Result<()> {
+    let mut out = io::BufWriter::with_capacity(64 << 10, out);
+    match command {
+        Command::Wordcount(args) => args.job.run(|context| jobs::wordcount(context, &args)),
+        Command::Sort(args) => args.job.run(|context| jobs::sort(context, &args)),
+        Command::Count(args) => args.job.run(|context| jobs::count(context, &args.input, args.json, &mut out)),
+        Command::Cat(args) => args.job.run(|context| jobs::cat(context, &args.input, &mut out)),
+        Command::Splits(args) => args.job.run(|context| jobs::splits(context, &args.input, args.json, &mut out)),
+        Command::Sweep(args) => args.job.run(|context| jobs::sweep(context, args.older_than, &mut out)),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "howdah", &mut script);
+            Ok(out.write_all(&script)?)
+        }
+        Command::Executor { .. } | Command::Scheduler { .. } => {
+            unreachable!("take_role serves these, and does not return")
+        }
+    }?;
+    Ok(out.flush()?)
+}
+
+/// Standard output. A reader that leaves early, as `head` does, is not a failure.
+#[derive(Default)]
+struct Printer {
+    reader_left: bool,
+}
+
+impl Printer {
+    fn watch<T>(&mut self, result: io::Result<T>) -> io::Result<T> {
+        result.inspect_err(|error| self.reader_left |= error.kind() == io::ErrorKind::BrokenPipe)
+    }
+}
+
+impl Write for Printer {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.watch(io::stdout().write(bytes))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.watch(io::stdout().flush())
+    }
+}

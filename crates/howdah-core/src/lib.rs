@@ -1,1 +1,35 @@
-//! What runs inside a Howdah task.
+//! What runs inside a Howdah task: the closure registry, record encoding, the operators that combine, sort and
+//! group within a memory budget, the cache, and the worker that an executor hands its tasks to.
+//!
+//! This crate is an implementation detail of `howdah`, which re-exports the few items that programs use.
+//! Nothing else here is stable.
+
+#[cfg(not(target_os = "linux"))]
+compile_error!("Howdah finds closures through an ELF link section, and so runs on Linux only");
+#[cfg(panic = "abort")]
+compile_error!("Howdah ends a failed task by unwinding; remove `panic = \"abort\"` from the Cargo profile");
+
+pub mod accumulate;
+mod application;
+pub mod blocking;
+mod blocks;
+mod cache;
+pub mod described;
+pub mod encoding;
+mod error;
+pub mod folder;
+mod footprint;
+pub mod hash;
+pub mod lineage;
+pub mod memory;
+pub mod operators;
+pub mod records;
+pub mod registry;
+pub mod settings;
+pub mod shuffle;
+pub mod task;
+pub mod wire;
+pub mod worker;
+
+pub use cache::StorageLevel;
+pub use error::{Error, ErrorKind, Result, classify};

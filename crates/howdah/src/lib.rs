@@ -1,1 +1,83 @@
-//! Spark-style RDD programs on HDFS and S3, with no JVM.
+//! Spark-style RDD programs on HDFS, S3 and local disk, with no JVM.
+//!
+//! This crate is what programs import: [`Context`], [`Rdd`], and the driver that cuts their lineage into stages.
+//! Apache DataFusion Ballista supplies the cluster, and each task runs beside its block where it can.
+//!
+//! ```no_run
+//! fn main() -> howdah::Result<()> {
+//!     // Started as an executor, this serves tasks and never returns. It must come first.
+//!     let context = howdah::init()?;
+//!     context
+//!         .text_file("hdfs:///books")
+//!         .flat_map(|line| line.split_whitespace().map(str::to_owned).collect::<Vec<_>>())
+//!         .map(|word| (word, 1u64))
+//!         .reduce_by_key(|a, b| a + b)
+//!         .map(|(word, count)| format!("{word}\t{count}"))
+//!         .save_as_text_file("s3a://bucket/counts")
+//! }
+//! ```
+//!
+//! # Closures
+//!
+//! Executors run the driver's own binary, and find a closure by its type. So a closure captures nothing, and values
+//! reach it through the `_with` methods or a [`Broadcast`]:
+//!
+//! ```
+//! let (context, factor) = (howdah::Context::local(2), 10);
+//! let scaled = context.parallelize([1, 2], 2).map_with(factor, |factor, x| x * factor);
+//! assert_eq!(scaled.collect()?, [10, 20]);
+//! # Ok::<(), howdah::Error>(())
+//! ```
+//!
+//! A closure that captures does not build. `cargo check` alone misses a captured `Copy` value.
+//!
+//! ```compile_fail,E0080
+//! let (context, factor) = (howdah::Context::local(2), 10);
+//! let scaled = context.parallelize([1, 2], 2).map(move |x| x * factor);
+//! ```
+//!
+//! Statics belong to one process: what the driver puts in one does not reach its executors.
+
+/// Refuses closure types that hold anything. It stands in each public method so that the error shows the caller's line.
+macro_rules! refuse_captures {
+    ($($closure:ty),+) => {
+        const {
+            assert!(
+                true $(&& size_of::<$closure>() == 0)+,
+                "this closure captures a variable, or is a function pointer, so executors cannot run it; pass the \
+                 value instead: `rdd.map_with(value, |value, record| ...)`, or another `_with` method"
+            )
+        }
+    };
+}
+
+mod accumulator;
+mod broadcast;
+mod builder;
+mod context;
+mod custom;
+mod driver;
+mod partitioner;
+mod rdd;
+mod report;
+mod roles;
+mod sources;
+mod task_context;
+
+pub use accumulator::Accumulator;
+pub use broadcast::Broadcast;
+pub use builder::{Builder, init};
+pub use context::{Context, Swept};
+pub use custom::{CustomRdd, Dependency, Location, Parent};
+pub use howdah_core::accumulate::Accumulate;
+pub use howdah_core::encoding::{Data, SelfDescribing};
+pub use howdah_core::operators::{EmitKey, Emitter, Values};
+pub use howdah_core::records::Records;
+pub use howdah_core::registry::Func;
+pub use howdah_core::{Error, ErrorKind, Result, StorageLevel};
+/// Hadoop's side: settings, paths, file systems, codecs, and the traits for input and output formats.
+pub use howdah_hadoop as hadoop;
+pub use partitioner::{HashPartitioner, IntoPartitioner, Partitioner, Partitioning, RangePartitioner};
+pub use rdd::{Action, Key, LocalIterator, Number, Output, Rdd, Stats};
+pub use sources::{Line, Lines};
+pub use task_context::{TaskContext, TaskMetrics};

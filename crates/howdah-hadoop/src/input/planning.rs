@@ -82,6 +82,13 @@ fn split_files<F: InputFormat>(
     })
 }
 
+impl InputSplit {
+    /// All of `file`, with the hosts that hold most of it.
+    pub fn of_file(file: &FileStatus) -> Self {
+        located(file, 0, file.length)
+    }
+}
+
 fn located(file: &FileStatus, start: u64, length: u64) -> InputSplit {
     let end = start + length;
     let blocks = &file.blocks[file.blocks.partition_point(|block| block.offset + block.length <= start)..];

@@ -1,0 +1,172 @@
+//! The command line.
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use howdah::hadoop::codec::Codec;
+use howdah::{Context, Error, Output, Result};
+use std::ffi::OsString;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::time::Duration;
+
+const EXAMPLES: &str = "\
+Examples:
+  howdah wordcount README.md counts
+  howdah wordcount hdfs:///words.txt s3a://bucket/counts --master 'local-cluster[3,1]'
+  howdah cat 'hdfs:///logs/2026-*/*.gz' | head
+  howdah count s3a://bucket/events --master df://scheduler:50050
+
+Hadoop's settings come from HADOOP_CONF_DIR and -D; the AWS_* variables work too. RUST_LOG=howdah=info shows logs.";
+
+/// Spark-style jobs on HDFS, S3 and local files, with no JVM.
+#[derive(Parser)]
+#[command(name = "howdah", version, after_help = EXAMPLES)]
+pub(crate) struct Cli {
+    #[command(subcommand)]
+    pub(crate) command: Command,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// Count words, which end at ASCII whitespace, into lines of "word<TAB>count"
+    #[command(
+        after_help = "Example:\n  howdah wordcount hdfs:///books s3a://bucket/counts --partitions 8 --codec gzip"
+    )]
+    Wordcount(Rewrite),
+    /// Sort lines in byte order across part-00000, part-00001, ...
+    #[command(after_help = "Example:\n  howdah sort 'logs/*.gz' sorted -D howdah.executor.memory=2g")]
+    Sort(Rewrite),
+    /// Count records
+    #[command(after_help = "Example:\n  howdah count hdfs:///events --format sequence --json")]
+    Count(Summary),
+    /// Print each record and a line feed, in order
+    #[command(after_help = "Example:\n  howdah cat 's3a://bucket/logs/{2025,2026}-*' | head")]
+    Cat(Print),
+    /// List the input splits and the hosts that hold them
+    #[command(after_help = "Example:\n  howdah splits hdfs:///words.txt --json")]
+    Splits(Summary),
+    /// Remove the shuffle files that killed programs left on this machine and in howdah.shuffle.dir
+    #[command(after_help = "Example:\n  howdah sweep --older-than 1h -D howdah.shuffle.dir=s3a://bucket/shuffle")]
+    Sweep(Sweep),
+    /// Place the tasks of any number of drivers
+    Scheduler {
+        #[arg(allow_hyphen_values = true)]
+        options: Vec<OsString>,
+    },
+    /// Serve the tasks of drivers that run this same binary
+    Executor {
+        #[arg(allow_hyphen_values = true)]
+        options: Vec<OsString>,
+    },
+    /// Print a completion script for a shell
+    #[command(after_help = "Example:\n  source <(howdah completions bash)")]
+    Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Job")]
+pub(crate) struct Job {
+    /// Where tasks run: 'local[N]', 'local-cluster[E,C]' or df://HOST:PORT [default: here, on every core]
+    #[arg(long)]
+    master: Option<String>,
+    /// A Hadoop or howdah. setting
+    #[arg(short = 'D', value_name = "KEY=VALUE")]
+    settings: Vec<String>,
+    /// Write every stage and attempt to this file as JSON
+    #[arg(long, value_name = "FILE")]
+    report: Option<PathBuf>,
+}
+
+impl Job {
+    pub(crate) fn run(&self, job: impl FnOnce(&Context) -> Result<()>) -> Result<()> {
+        let mut builder = Context::builder().handle_signals();
+        builder = self.master.iter().fold(builder, |builder, master| builder.master(master));
+        builder = self.report.iter().fold(builder, |builder, report| builder.report(report));
+        for setting in &self.settings {
+            // The text is not repeated: it may be a secret whose key was left out.
+            let (key, value) = setting.split_once('=').ok_or_else(|| Error::new("-D takes key=value"))?;
+            builder = builder.set(key, value);
+        }
+        let context = builder.build()?;
+        job(&context).and(context.stop())
+    }
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub(crate) enum Format {
+    /// Lines, decompressed as the file's suffix says
+    Text,
+    /// SequenceFiles, as key<TAB>value
+    Sequence,
+}
+
+#[derive(Args)]
+pub(crate) struct Input {
+    /// Files, folders and globs, with commas between: hdfs://, s3a://, file:// or local
+    #[arg(value_name = "INPUT")]
+    pub(crate) paths: String,
+    /// What the files hold
+    #[arg(long, value_enum, default_value = "text")]
+    pub(crate) format: Format,
+    /// Cut the input into about this many splits or more [default: 2, or 1 on one core]
+    #[arg(long, value_name = "N")]
+    min_partitions: Option<NonZeroUsize>,
+}
+
+impl Input {
+    pub(crate) fn min_partitions(&self, context: &Context) -> usize {
+        self.min_partitions.map_or_else(|| context.default_min_partitions(), NonZeroUsize::get)
+    }
+}
+
+#[derive(Args)]
+pub(crate) struct Rewrite {
+    #[command(flatten)]
+    pub(crate) input: Input,
+    /// The folder to write
+    output: String,
+    /// How many part files to write [default: one for each input split]
+    #[arg(long, value_name = "N")]
+    pub(crate) partitions: Option<NonZeroUsize>,
+    /// Replace OUTPUT once the new files are ready
+    #[arg(long)]
+    overwrite: bool,
+    /// Compress with gzip, deflate, bzip2, zstd, snappy or lz4
+    #[arg(long)]
+    codec: Option<Codec>,
+    #[command(flatten)]
+    pub(crate) job: Job,
+}
+
+impl Rewrite {
+    pub(crate) fn output(&self) -> Output {
+        Output::new(&self.output).overwrite(self.overwrite).codec(self.codec)
+    }
+}
+
+#[derive(Args)]
+pub(crate) struct Summary {
+    #[command(flatten)]
+    pub(crate) input: Input,
+    /// Print JSON
+    #[arg(long)]
+    pub(crate) json: bool,
+    #[command(flatten)]
+    pub(crate) job: Job,
+}
+
+#[derive(Args)]
+pub(crate) struct Print {
+    #[command(flatten)]
+    pub(crate) input: Input,
+    #[command(flatten)]
+    pub(crate) job: Job,
+}
+
+#[derive(Args)]
+pub(crate) struct Sweep {
+    /// How long a program must have been silent. A running one gives a sign every minute
+    #[arg(long, value_name = "AGE", default_value = "1h", value_parser = humantime::parse_duration)]
+    pub(crate) older_than: Duration,
+    #[command(flatten)]
+    pub(crate) job: Job,
+}

@@ -1,0 +1,51 @@
+//! What an executor keeps for one driver.
+
+use crate::cache::Cache;
+use crate::encoding::{self, Data};
+use crate::settings::Settings;
+use crate::wire::{Payload, Peer};
+use crate::worker::Network;
+use crate::{Result, classify};
+use howdah_hadoop::FileSystems;
+use howdah_shuffle::ShuffleStore;
+use parking_lot::Mutex;
+use std::any::Any;
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+use tokio::sync::OnceCell;
+
+type Decoded = Arc<dyn Any + Send + Sync>;
+
+pub(crate) struct Application {
+    pub(crate) id: Arc<str>,
+    pub(crate) executor: Peer,
+    pub(crate) network: Arc<dyn Network>,
+    pub(crate) settings: Settings,
+    pub(crate) file_systems: FileSystems,
+    /// Where map outputs go: the executor's disk, or `howdah.shuffle.dir`.
+    pub(crate) store: ShuffleStore,
+    pub(crate) spill_dir: PathBuf,
+    pub(crate) cache: Arc<Cache>,
+    pub(crate) _tending: tokio_util::task::AbortOnDropHandle<()>,
+    pub(crate) blobs: Mutex<HashMap<u64, Arc<OnceCell<Decoded>>>>,
+}
+
+impl Application {
+    /// Decodes `payload`. A blob is fetched and decoded once, however many tasks want it.
+    pub(crate) async fn load<T: Data>(&self, payload: &Payload) -> Result<Arc<T>> {
+        let id = match payload {
+            Payload::Inline(bytes) => return encoding::from_bytes(bytes).map(Arc::new),
+            Payload::Blob(id) => *id,
+        };
+        let cell = self.blobs.lock().entry(id).or_default().clone();
+        let fetch = async || -> Result<Decoded> {
+            let bytes = self.network.blob(&self.id, id).await?;
+            // Decoding may be long, and must not hold up the threads that send heartbeats.
+            let decode = move || encoding::from_bytes::<T>(&bytes).map(|value| Arc::new(value) as Decoded);
+            tokio::task::spawn_blocking(decode).await.map_err(crate::Error::new)?
+        };
+        let decoded = cell.get_or_try_init(fetch).await?.clone();
+        decoded.downcast().map_err(|_| classify::invalid("a broadcast value was read as another type"))
+    }
+}

@@ -1,0 +1,187 @@
+//! Estimates the heap memory behind a record by walking it with serde, since records implement nothing of ours.
+
+use serde::ser::{self, Serialize};
+
+/// What an allocator adds to an allocation, on average.
+const ALLOCATION_OVERHEAD: usize = 16;
+
+/// The bytes that `value` owns beyond its own size.
+#[inline]
+pub(crate) fn heap_size<T: Serialize>(value: &T) -> usize {
+    let mut meter = Meter(0);
+    if std::mem::needs_drop::<T>() {
+        // A value that cannot be serialized is reported when it is encoded.
+        let _ = value.serialize(&mut meter);
+    }
+    meter.0
+}
+
+struct Meter(usize);
+
+type Outcome<T = ()> = Result<T, std::fmt::Error>;
+
+impl Meter {
+    #[inline]
+    fn allocation(&mut self, bytes: usize) -> Outcome {
+        self.0 += bytes + ALLOCATION_OVERHEAD;
+        Ok(())
+    }
+
+    /// A collection holds its elements inline, and has spare capacity.
+    #[inline]
+    fn element<T: Serialize + ?Sized>(&mut self, value: &T) -> Outcome {
+        self.0 += size_of_val(value) * 3 / 2;
+        value.serialize(self)
+    }
+}
+
+macro_rules! inline_values {
+    ($($method:ident($($argument:ty),*);)*) => {$(
+        #[inline]
+        fn $method(self, $(_: $argument),*) -> Outcome {
+            Ok(())
+        }
+    )*};
+}
+
+macro_rules! inline_compounds {
+    ($($method:ident($($argument:ty),*);)*) => {$(
+        #[inline]
+        fn $method(self, $(_: $argument),*) -> Outcome<Self> {
+            Ok(self)
+        }
+    )*};
+}
+
+impl ser::Serializer for &mut Meter {
+    type Ok = ();
+    type Error = std::fmt::Error;
+    type SerializeSeq = Self;
+    type SerializeTuple = Self;
+    type SerializeTupleStruct = Self;
+    type SerializeTupleVariant = Self;
+    type SerializeMap = Self;
+    type SerializeStruct = Self;
+    type SerializeStructVariant = Self;
+
+    inline_values! {
+        serialize_bool(bool); serialize_char(char); serialize_f32(f32); serialize_f64(f64);
+        serialize_i8(i8); serialize_i16(i16); serialize_i32(i32); serialize_i64(i64); serialize_i128(i128);
+        serialize_u8(u8); serialize_u16(u16); serialize_u32(u32); serialize_u64(u64); serialize_u128(u128);
+        serialize_none(); serialize_unit(); serialize_unit_struct(&'static str);
+        serialize_unit_variant(&'static str, u32, &'static str);
+    }
+
+    inline_compounds! {
+        serialize_tuple(usize); serialize_tuple_struct(&'static str, usize); serialize_struct(&'static str, usize);
+        serialize_tuple_variant(&'static str, u32, &'static str, usize);
+        serialize_struct_variant(&'static str, u32, &'static str, usize);
+    }
+
+    #[inline]
+    fn serialize_str(self, text: &str) -> Outcome {
+        self.allocation(text.len())
+    }
+
+    #[inline]
+    fn serialize_bytes(self, bytes: &[u8]) -> Outcome {
+        self.allocation(bytes.len())
+    }
+
+    #[inline]
+    fn serialize_seq(self, _: Option<usize>) -> Outcome<Self> {
+        self.allocation(0).map(|()| self)
+    }
+
+    fn serialize_map(self, length: Option<usize>) -> Outcome<Self> {
+        self.serialize_seq(length)
+    }
+
+    fn serialize_some<T: Serialize + ?Sized>(self, value: &T) -> Outcome {
+        value.serialize(self)
+    }
+
+    fn serialize_newtype_struct<T: Serialize + ?Sized>(self, _: &str, value: &T) -> Outcome {
+        value.serialize(self)
+    }
+
+    fn serialize_newtype_variant<T: Serialize + ?Sized>(self, _: &str, _: u32, _: &str, value: &T) -> Outcome {
+        value.serialize(self)
+    }
+
+    fn is_human_readable(&self) -> bool {
+        false
+    }
+}
+
+macro_rules! parts {
+    ($($compound:ident { $($method:ident($($name:ty)?) => $measure:path),* })*) => {$(
+        impl ser::$compound for &mut Meter {
+            type Ok = ();
+            type Error = std::fmt::Error;
+
+            $(#[inline]
+            fn $method<T: Serialize + ?Sized>(&mut self, $(_: $name,)? value: &T) -> Outcome {
+                $measure(self, value)
+            })*
+
+            #[inline]
+            fn end(self) -> Outcome {
+                Ok(())
+            }
+        }
+    )*};
+}
+
+#[inline]
+fn field<T: Serialize + ?Sized>(meter: &mut Meter, value: &T) -> Outcome {
+    value.serialize(meter)
+}
+
+parts! {
+    SerializeSeq { serialize_element() => Meter::element }
+    SerializeMap { serialize_key() => Meter::element, serialize_value() => Meter::element }
+    SerializeTuple { serialize_element() => field }
+    SerializeTupleStruct { serialize_field() => field }
+    SerializeTupleVariant { serialize_field() => field }
+    SerializeStruct { serialize_field(&'static str) => field }
+    SerializeStructVariant { serialize_field(&'static str) => field }
+}
+
+/// Bounds the heap size of a table whose values change in place, without walking it after every change.
+#[derive(Default)]
+pub(crate) struct Growth {
+    measured: usize,
+    added: usize,
+}
+
+impl Growth {
+    /// Notes a value that was put into the table or merged into one there.
+    #[inline]
+    pub(crate) fn add<T: Serialize>(&mut self, value: &T) {
+        self.added += 2 * size_of::<T>().max(4) + heap_size(value);
+    }
+
+    /// The bound. Walks the table with `measure` only once the additions amount to half of it, so the walks
+    /// cost a constant per addition.
+    #[inline]
+    pub(crate) fn bound(&mut self, entries: usize, measure: impl FnOnce() -> usize) -> usize {
+        if self.added > self.measured / 2 + 8 * entries {
+            *self = Self { measured: measure(), added: 0 };
+        }
+        self.measured + self.added
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn it_counts_what_is_held_rather_than_what_is_encoded() {
+        assert_eq!(heap_size(&(1u64, 2.0)), 0);
+        assert_eq!(heap_size(&(7u8, "x".repeat(100))), 116);
+        assert!(heap_size(&vec![0u64; 1000]) >= 8000);
+        assert!(heap_size(&vec![String::from("a"); 1000]) >= 40_000);
+    }
+}

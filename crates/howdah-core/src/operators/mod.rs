@@ -1,0 +1,22 @@
+//! The operators that hold many records, and so must spill.
+//!
+//! The order of their output depends on the order of their input alone, never on when they spilled. With shuffle
+//! blocks read in map order, a partition that is computed again is the same record for record. That is what lets
+//! `repartition`, `sample` and `zip_with_index` survive a partial rerun.
+
+mod combine;
+mod emitter;
+mod group;
+mod join;
+mod sort;
+mod spool;
+
+pub use combine::{Combiner, combine_fully, combine_partly};
+pub use emitter::{EmitKey, Emitter, combine_emitted};
+pub use group::{Groups, Values};
+pub use join::{Joined, Side, cogroup, outer_join, unmatched};
+pub use sort::{Sorter, sort_by_key};
+pub use spool::{Replay, Spool};
+
+#[cfg(test)]
+mod tests;

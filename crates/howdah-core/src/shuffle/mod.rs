@@ -1,0 +1,20 @@
+//! Moves typed records through shuffle files. Results too large for the scheduler take the same way.
+
+mod read;
+mod write;
+
+pub use read::{fetch_result, read};
+pub(crate) use write::return_records;
+pub use write::write;
+
+use crate::Result;
+use crate::settings::Settings;
+use howdah_hadoop::FileSystems;
+use howdah_shuffle::ShuffleStore;
+
+/// The store that `howdah.shuffle.dir` names, if it is set.
+pub async fn shared_store(settings: &Settings, file_systems: &FileSystems) -> Result<Option<ShuffleStore>> {
+    let Some(dir) = &settings.shuffle_dir else { return Ok(None) };
+    let (store, prefix) = howdah_hadoop::object_store_0_13::locate(file_systems, dir).await?;
+    Ok(Some(ShuffleStore::shared(store, prefix)))
+}

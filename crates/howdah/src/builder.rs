@@ -1,0 +1,217 @@
+//! How a program gets its context: from its command line, or from calls.
+
+use crate::driver::Driver;
+use crate::report::History;
+use crate::roles::{self, cluster_error};
+use crate::{Context, Result};
+use howdah_ballista::Master;
+use howdah_core::blocking::runtime;
+use howdah_core::classify;
+use howdah_core::worker::Connectors;
+use howdah_hadoop::{Configuration, Connector, FileSystems};
+use std::path::PathBuf;
+use std::sync::{Arc, Weak};
+use tokio::signal::unix::{SignalKind, signal};
+
+/// The exit code of a program that a signal ended, by the shell's convention for SIGINT.
+const INTERRUPTED: i32 = 130;
+
+/// Makes this program a driver, or an executor or scheduler if it was started as one. Call it first in `main`.
+///
+/// | Command line | Effect |
+/// |---|---|
+/// | `--master 'local[N]'`, `'local-cluster[E,C]'` or `df://HOST:PORT` | Where tasks run; by default in this process, on every core |
+/// | `-D key=value` | A Hadoop or `howdah.` setting |
+/// | `--report FILE` | Writes every stage and attempt there |
+/// | `executor --scheduler df://HOST:PORT` or `scheduler`, as the first argument | Serves, and never returns |
+///
+/// Other arguments, and all after `--`, are left for [`Context::args`]. Ctrl-C cancels the running jobs, which
+/// discard their output.
+pub fn init() -> Result<Context> {
+    Builder::default().init()
+}
+
+/// Describes a [`Context`].
+///
+/// ```
+/// let context = howdah::Context::builder().master("local[2]").set("howdah.executor.memory", "512m").build()?;
+/// assert_eq!(context.range(0..100, 4).count()?, 100);
+/// # Ok::<(), howdah::Error>(())
+/// ```
+#[derive(Clone, Default)]
+#[must_use]
+pub struct Builder {
+    master: Option<String>,
+    settings: Vec<(String, String)>,
+    report: Option<PathBuf>,
+    connectors: Vec<(String, Arc<dyn Connector>)>,
+    handles_signals: bool,
+    args: Vec<String>,
+}
+
+impl Builder {
+    /// Where tasks run: `local[N]`, `local-cluster[E,C]` or `df://HOST:PORT`. The default is `local` on every core.
+    ///
+    /// `local-cluster` starts copies of this program, so it must begin with [`Self::init`] or [`Self::take_role`].
+    pub fn master(self, master: impl Into<String>) -> Self {
+        Self { master: Some(master.into()), ..self }
+    }
+
+    /// Sets a Hadoop or `howdah.` setting, as `-D key=value` does.
+    pub fn set(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
+        self.settings.push((key.into(), value.into()));
+        self
+    }
+
+    /// Writes every stage and attempt to `file`, for failed jobs too.
+    pub fn report(self, file: impl Into<PathBuf>) -> Self {
+        Self { report: Some(file.into()), ..self }
+    }
+
+    /// Serves URLs of this scheme with `connector`, in the driver and in executors that take their role from this
+    /// builder.
+    pub fn connector(mut self, scheme: impl Into<String>, connector: impl Connector) -> Self {
+        self.connectors.push((scheme.into(), Arc::new(connector)));
+        self
+    }
+
+    /// Makes SIGINT and SIGTERM cancel the running jobs, whose actions then clean up and return an error. With no
+    /// job running, or on a second signal, the process exits. [`Self::init`] turns this on.
+    pub fn handle_signals(self) -> Self {
+        Self { handles_signals: true, ..self }
+    }
+
+    /// Does what [`init`] does. The command line overrides what this builder was told.
+    pub fn init(self) -> Result<Context> {
+        self.take_role()?;
+        let not_text = |arg| classify::invalid(format_args!("the argument {arg:?} is not UTF-8"));
+        let args = std::env::args_os().skip(1).map(|arg| arg.into_string().map_err(not_text));
+        self.read_args(args.collect::<Result<_>>()?)?.handle_signals().build()
+    }
+
+    /// If this process was started as an executor or a scheduler, serves as one and then exits. Otherwise returns.
+    ///
+    /// It is for programs that parse their own command line, which call it first in `main`. In every role it sends
+    /// logs to standard error as `RUST_LOG` asks, unless a `tracing` subscriber is already installed.
+    pub fn take_role(&self) -> Result<()> {
+        roles::take(self)
+    }
+
+    /// Checks the settings and makes the context. No cluster is started or reached yet.
+    pub fn build(self) -> Result<Context> {
+        let master = self
+            .master
+            .as_deref()
+            .map(str::parse::<Master>)
+            .transpose()
+            .map_err(classify::invalid)?
+            .unwrap_or_default();
+        if matches!(master, Master::Remote { .. })
+            && let Some((key, _)) = self.settings.iter().find(|setting| Configuration::is_secret(&setting.0))
+        {
+            return Err(classify::invalid(format_args!(
+                "{key} is a secret, and secrets are not sent to {master}; put it in a site file or the environment \
+                 of the driver and of each executor"
+            )));
+        }
+        let connectors = self.connectors();
+        let file_systems: FileSystems = connectors(self.configuration()?);
+        let driver = Arc::new(Driver::new(master, file_systems, connectors, History::new(self.report)?, self.args)?);
+        if self.handles_signals {
+            watch_signals(Arc::downgrade(&driver)).map_err(cluster_error)?;
+        }
+        Ok(Context { driver })
+    }
+
+    pub(crate) fn configuration(&self) -> Result<Configuration> {
+        let mut configuration = Configuration::load()?;
+        self.settings.iter().try_for_each(|(key, value)| configuration.set(key, value))?;
+        Ok(configuration)
+    }
+
+    pub(crate) fn connectors(&self) -> Connectors {
+        let own = self.connectors.clone();
+        Arc::new(move |configuration| {
+            let mut file_systems = howdah_ballista::file_systems(configuration);
+            own.iter().for_each(|(scheme, connector)| file_systems.register(scheme, connector.clone()));
+            file_systems
+        })
+    }
+
+    /// Adds a setting written `key=value`.
+    pub(crate) fn define(self, definition: &str) -> Result<Self> {
+        // The text is not repeated: it may be a secret whose key was left out.
+        let (key, value) = definition.split_once('=').ok_or_else(|| classify::invalid("-D takes key=value"))?;
+        Ok(self.set(key, value))
+    }
+
+    /// Takes our three flags from among arguments that are otherwise the program's own, and so unknown to us.
+    fn read_args(mut self, args: Vec<String>) -> Result<Self> {
+        let mut args = args.into_iter();
+        while let Some(arg) = args.next() {
+            let (flag, attached) = match arg.strip_prefix("-D") {
+                Some(definition) => ("-D", Some(definition).filter(|text| !text.is_empty())),
+                None => arg.split_once('=').map_or((&*arg, None), |(flag, value)| (flag, Some(value))),
+            };
+            let missing = || classify::invalid(format_args!("{flag} needs a value"));
+            let mut value = || attached.map(str::to_owned).or_else(|| args.next()).ok_or_else(missing);
+            match flag {
+                "--master" => self = self.master(value()?),
+                "--report" => self = self.report(value()?),
+                "-D" => self = self.define(&value()?)?,
+                "--" => self.args.extend(args.by_ref()),
+                _ => self.args.push(arg),
+            }
+        }
+        Ok(self)
+    }
+}
+
+impl std::fmt::Debug for Builder {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Builder").field("master", &self.master).finish_non_exhaustive()
+    }
+}
+
+fn watch_signals(driver: Weak<Driver>) -> std::io::Result<()> {
+    let _inside = runtime().enter();
+    let (mut interrupts, mut terminations) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    runtime().spawn(async move {
+        tokio::select! { _ = interrupts.recv() => {}, _ = terminations.recv() => {} }
+        runtime().spawn_blocking(move || match driver.upgrade() {
+            Some(driver) if driver.interrupt() => {}
+            idle => {
+                idle.map(|driver| driver.stop());
+                std::process::exit(INTERRUPTED);
+            }
+        });
+        tokio::select! { _ = interrupts.recv() => {}, _ = terminations.recv() => {} }
+        std::process::exit(INTERRUPTED);
+    });
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(line: &str) -> Result<Builder> {
+        Builder::default().read_args(line.split(' ').map(str::to_owned).collect())
+    }
+
+    #[test]
+    fn our_flags_are_taken_from_among_the_programs() {
+        let builder = read("in --master=local[3] -D a=b=c --k=1 -Dd= --report r.json out -- --master x").unwrap();
+        assert_eq!(builder.args, ["in", "--k=1", "out", "--master", "x"]);
+        assert_eq!(builder.settings, [("a".into(), "b=c".into()), ("d".into(), String::new())]);
+        assert_eq!((builder.master.as_deref(), builder.report), (Some("local[3]"), Some("r.json".into())));
+        assert!(read("--master").is_err() && read("-D novalue").is_err());
+    }
+
+    #[test]
+    fn a_secret_is_refused_for_a_shared_scheduler_and_not_repeated() {
+        let error =
+            read("--master df://127.0.0.1:1 -D fs.s3a.secret.key=hunter2").unwrap().build().unwrap_err().to_string();
+        assert!(error.contains("fs.s3a.secret.key") && !error.contains("hunter2"), "{error}");
+    }
+}

@@ -1,0 +1,123 @@
+use crate::driver::{Driver, Origin};
+use crate::{Builder, CustomRdd, Rdd, Result};
+use howdah_ballista::Master;
+use howdah_core::{folder, shuffle};
+use howdah_hadoop::{Configuration, FileSystems};
+use std::fmt;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+/// A program's connection to its cluster, and the source of its RDDs.
+///
+/// Clones share everything, and any thread may run jobs. The cluster is started or reached by the first job. When
+/// the last clone and the last RDD are dropped, the program's shuffle files and cached partitions are removed.
+#[derive(Clone)]
+pub struct Context {
+    pub(crate) driver: Arc<Driver>,
+}
+
+/// What [`Context::sweep`] removed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Swept {
+    /// How many dead programs had left files.
+    pub programs: usize,
+    /// How many files.
+    pub files: u64,
+    /// Their total size.
+    pub bytes: u64,
+}
+
+impl Context {
+    /// Starts to describe a context. [`crate::init`] is the short way.
+    pub fn builder() -> Builder {
+        Builder::default()
+    }
+
+    /// A context that runs `cores` tasks at a time inside this process, for tests and small jobs.
+    ///
+    /// # Panics
+    ///
+    /// If `cores` is zero, or the Hadoop site files cannot be read. [`Builder::build`] returns those as errors.
+    pub fn local(cores: usize) -> Self {
+        Self::builder().master(format!("local[{cores}]")).build().unwrap_or_else(|error| panic!("{error}"))
+    }
+
+    /// The program's own arguments: those that [`crate::init`] did not take, without the program's name.
+    pub fn args(&self) -> &[String] {
+        &self.driver.args
+    }
+
+    /// The Hadoop site files, with this context's settings laid over them.
+    pub fn configuration(&self) -> &Configuration {
+        self.driver.file_systems.configuration()
+    }
+
+    /// Local disk, HDFS and S3 as jobs see them. Their calls are async; [`Self::block_on`] runs one.
+    pub fn file_systems(&self) -> &FileSystems {
+        &self.driver.file_systems
+    }
+
+    /// Waits for async work, such as listing files, on Howdah's runtime. It ends early if the jobs are cancelled.
+    pub fn block_on<T, E: Into<crate::Error>>(&self, work: impl Future<Output = Result<T, E>>) -> Result<T> {
+        self.driver.wait(work)
+    }
+
+    /// `howdah.default.parallelism`, or else the cluster's cores.
+    pub fn default_parallelism(&self) -> Result<usize> {
+        Ok(match (self.driver.settings.default_parallelism, &self.driver.master) {
+            (Some(chosen), _) => chosen,
+            (_, Master::Local { cores }) => *cores as usize,
+            (_, Master::LocalCluster { executors, cores }) => (*executors as usize * *cores as usize).max(2),
+            _ => self.driver.connect()?.live().cores().max(2),
+        })
+    }
+
+    /// The least number of splits that files are cut into unless told otherwise: as in Spark, the default
+    /// parallelism or 2, whichever is less.
+    pub fn default_min_partitions(&self) -> usize {
+        match (self.driver.settings.default_parallelism, &self.driver.master) {
+            (Some(1), _) | (None, Master::Local { cores: 1 }) => 1,
+            _ => 2,
+        }
+    }
+
+    /// An RDD whose partitions and records come from `definition`.
+    #[track_caller]
+    pub fn custom_rdd<R: CustomRdd>(&self, definition: R) -> Rdd<R::Item> {
+        let path = std::any::type_name::<R>().split('<').next().unwrap_or_default();
+        Rdd::define(self, Origin::here(path.rsplit("::").next().unwrap_or(path)), definition)
+    }
+
+    /// Cancels the jobs that are running now. Later jobs run as usual.
+    pub fn cancel_all_jobs(&self) {
+        self.driver.cancel_jobs();
+    }
+
+    /// Removes the shuffle files of programs that have shown no sign of life for `older_than`, from this machine's
+    /// disk and from `howdah.shuffle.dir`. A running program gives one every minute.
+    pub fn sweep(&self, older_than: Duration) -> Result<Swept> {
+        let (settings, mut total) = (&self.driver.settings, Swept::default());
+        let shared = self.driver.wait(shuffle::shared_store(settings, self.file_systems()))?;
+        for store in shared.into_iter().chain([folder::local_store(&settings.local_dir)?]) {
+            let swept = self.driver.wait(store.sweep(older_than, SystemTime::now()))?;
+            total.programs += swept.applications.len();
+            total.files += swept.files;
+            total.bytes += swept.bytes;
+        }
+        Ok(total)
+    }
+
+    /// Ends the application now: cancels its jobs, removes its data and writes its report. Later jobs fail.
+    ///
+    /// Dropping the context and its RDDs does the same. Call this before `std::process::exit`, which drops nothing.
+    pub fn stop(&self) -> Result<()> {
+        self.driver.stop()
+    }
+}
+
+impl fmt::Debug for Context {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Context({})", self.driver.master)
+    }
+}

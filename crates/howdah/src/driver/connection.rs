@@ -1,0 +1,196 @@
+//! The driver's hold on its cluster, and on the data that the application keeps there.
+
+use super::{Driver, Ids};
+use crate::report::History;
+use crate::roles::{self, cluster_error};
+use crate::{ErrorKind, Result};
+use async_trait::async_trait;
+use bytes::Bytes;
+use howdah_ballista::{Access, Cluster, ClusterOptions, ExecutorInfo, Master};
+use howdah_core::blocking::runtime;
+use howdah_core::wire::{CONFIGURATION_BLOB, Payload, Peer, Request};
+use howdah_core::worker::{Network, ask};
+use howdah_core::{classify, encoding, folder};
+use howdah_hadoop::Configuration;
+use howdah_shuffle::ShuffleStore;
+use parking_lot::Mutex;
+use serde::Serialize;
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+use tokio_util::task::AbortOnDropHandle;
+
+/// How long the end of a program waits for shared shuffle data to be removed. What is left is swept later.
+const CLEANUP_PATIENCE: Duration = Duration::from_secs(30);
+
+pub(crate) struct Connection {
+    pub(super) cluster: Cluster,
+    pub(super) build: String,
+    /// The store that `howdah.shuffle.dir` names.
+    pub(super) shared: Option<ShuffleStore>,
+    /// Where the driver keeps large results.
+    pub(super) disk: ShuffleStore,
+    ids: Arc<Ids>,
+    /// For each executor that failed to answer a task, that task's id. What it stored before then counts as lost.
+    silent: Mutex<HashMap<String, u64>>,
+    tending: Vec<AbortOnDropHandle<()>>,
+}
+
+/// The executors that could run this build at one moment.
+pub(crate) struct Live {
+    pub(super) executors: HashMap<String, ExecutorInfo>,
+    silent: HashMap<String, u64>,
+}
+
+impl Live {
+    /// Whether `executor` still serves what the attempt with this id stored.
+    pub(super) fn serves(&self, executor: &Peer, attempt: u64) -> bool {
+        self.executors.contains_key(&executor.id) && self.silent.get(&executor.id).is_none_or(|since| attempt > *since)
+    }
+
+    pub(super) fn peers(&self) -> Vec<Peer> {
+        self.executors.values().map(roles::peer).collect()
+    }
+
+    pub(crate) fn cores(&self) -> usize {
+        self.executors.values().map(|executor| executor.cores as usize).sum()
+    }
+}
+
+impl Connection {
+    pub(super) async fn open(driver: &Driver) -> Result<Self> {
+        let (settings, configuration) = (&driver.settings, driver.file_systems.configuration());
+        let disk = folder::local_store(&settings.local_dir)?;
+        let shared = howdah_core::shuffle::shared_store(settings, &driver.file_systems).await?;
+        let mut options = ClusterOptions {
+            master: driver.master.clone(),
+            work_dir: settings.local_dir.clone(),
+            ..Default::default()
+        };
+        match driver.master {
+            Master::Local { cores } => {
+                options.local_worker =
+                    Some(roles::worker(configuration.clone(), driver.connectors.clone(), disk.clone(), cores, 1)?);
+            }
+            Master::LocalCluster { executors, .. } => {
+                options.executor_environment = vec![roles::inheritance(configuration, executors)?]
+            }
+            _ => (options.build, options.access) = (roles::build_id()?, Access::from_env().map_err(cluster_error)?),
+        }
+        let build = options.build.clone();
+        let cluster = Cluster::connect(options).await.map_err(cluster_error)?;
+        let entries = encoding::to_bytes(&executor_settings(configuration, driver))?;
+        cluster.put_blob(CONFIGURATION_BLOB, entries).await.map_err(cluster_error)?;
+        if let Some(store) = &shared {
+            let unusable = |error| classify::within("cannot write to howdah.shuffle.dir", crate::Error::from(error));
+            store.keep_alive(cluster.application()).await.map_err(unusable)?;
+        }
+        let tend =
+            |store: &ShuffleStore| folder::tend(store.clone(), cluster.application().into(), settings.shuffle_max_age);
+        let tending = shared.iter().chain([&disk]).map(tend).collect();
+        Ok(Self { cluster, build, shared, disk, ids: driver.ids.clone(), silent: Mutex::default(), tending })
+    }
+
+    pub(super) async fn close(&self, history: &History) {
+        self.tending.iter().for_each(AbortOnDropHandle::abort);
+        self.cluster.shutdown().await;
+        for store in self.shared.iter().chain([&self.disk]) {
+            let removal =
+                tokio::time::timeout(CLEANUP_PATIENCE, store.remove_application(self.cluster.application())).await;
+            if let Err(cause) =
+                removal.map_err(|late| late.to_string()).and_then(|done| done.map_err(|error| error.to_string()))
+            {
+                history.warn(format!("some shuffle files are left ({cause}); `howdah sweep` removes them"));
+            }
+        }
+    }
+
+    pub(crate) fn application(&self) -> &str {
+        self.cluster.application()
+    }
+
+    pub(crate) fn live(&self) -> Live {
+        let executors = self.cluster.executors();
+        let executors = executors.borrow();
+        let ours = executors.iter().filter(|executor| executor.build == self.build);
+        Live {
+            executors: ours.map(|executor| (executor.id.clone(), executor.clone())).collect(),
+            silent: self.silent.lock().clone(),
+        }
+    }
+
+    pub(super) fn note_silent(&self, executor: String, attempt: u64) {
+        let mut silent = self.silent.lock();
+        let since = silent.entry(executor).or_default();
+        *since = attempt.max(*since);
+    }
+
+    /// Encodes `value` for executors. Past `inline_limit` bytes the scheduler holds it until the upload is dropped.
+    pub(crate) async fn upload<T: Serialize>(self: &Arc<Self>, value: &T, inline_limit: usize) -> Result<Upload> {
+        let bytes = encoding::to_bytes(value)?;
+        if bytes.len() < inline_limit {
+            return Ok(Upload { payload: Payload::Inline(bytes), connection: self.clone() });
+        }
+        let id = self.ids.next();
+        let upload = Upload { payload: Payload::Blob(id), connection: self.clone() };
+        self.cluster.put_blob(id, bytes).await.map_err(cluster_error)?;
+        Ok(upload)
+    }
+
+    /// Has every executor drop what it holds under `id`. One that does not hear drops it when the program ends.
+    pub(crate) async fn release(&self, id: u64) {
+        let (request, peers) = (Request::Release(self.cluster.application().into(), id), self.live().peers());
+        futures::future::join_all(peers.iter().map(|peer| ask::<()>(self, peer, &request))).await;
+    }
+
+    pub(super) fn release_later(self: Arc<Self>, id: u64) {
+        runtime().spawn(async move { self.release(id).await });
+    }
+
+    /// Removes the files of a shuffle, or of a job's results, in the background.
+    pub(super) fn remove_files_later(self: Arc<Self>, id: u64) {
+        runtime().spawn(async move {
+            match &self.shared {
+                Some(store) => drop(store.remove_shuffle(self.cluster.application(), id).await),
+                None => self.release(id).await,
+            }
+        });
+    }
+}
+
+/// The driver's configuration as executors get it: without secrets, and with nothing that depends on where it runs.
+fn executor_settings(configuration: &Configuration, driver: &Driver) -> Vec<(String, String)> {
+    let mut entries = configuration.shareable_entries();
+    entries.extend(driver.settings.shuffle_dir.as_ref().map(|dir| ("howdah.shuffle.dir".into(), dir.to_string())));
+    // Between machines LZ4 is quicker than the network.
+    if matches!(driver.master, Master::Remote { .. }) && configuration.get("howdah.shuffle.compress").is_none() {
+        entries.push(("howdah.shuffle.compress".into(), "true".into()));
+    }
+    entries
+}
+
+#[async_trait]
+impl Network for Connection {
+    async fn blob(&self, _: &str, _: u64) -> Result<Bytes> {
+        Err(classify::permanent(ErrorKind::Cluster, "only executors fetch blobs"))
+    }
+
+    async fn ask(&self, peer: &Peer, request: Bytes) -> Result<Bytes> {
+        self.cluster.ask(&roles::address(peer), request).await.map_err(cluster_error)
+    }
+}
+
+/// A value that tasks can load for as long as this is kept.
+pub(crate) struct Upload {
+    pub(crate) payload: Payload,
+    connection: Arc<Connection>,
+}
+
+impl Drop for Upload {
+    fn drop(&mut self) {
+        if let Payload::Blob(id) = self.payload {
+            let connection = self.connection.clone();
+            runtime().spawn(async move { tokio::join!(connection.cluster.remove_blob(id), connection.release(id)) });
+        }
+    }
+}

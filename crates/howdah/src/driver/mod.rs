@@ -1,0 +1,159 @@
+//! The driver: it holds the lineage, cuts it into stages, and decides what runs again after a failure.
+
+mod connection;
+mod graph;
+mod job;
+mod round;
+mod shuffle;
+mod walk;
+
+pub(crate) use connection::{Connection, Upload};
+pub(crate) use graph::{Body, Edge, Layout, Node, Origin, deep};
+pub(crate) use job::run_job;
+pub(crate) use shuffle::Shuffle;
+pub(crate) use walk::Walk;
+
+use crate::accumulator::Accumulators;
+use crate::report::History;
+use crate::{Error, ErrorKind, Result};
+use howdah_ballista::Master;
+use howdah_core::blocking::block_on;
+use howdah_core::classify;
+use howdah_core::settings::Settings;
+use howdah_core::wire::CONFIGURATION_BLOB;
+use howdah_core::worker::Connectors;
+use howdah_hadoop::FileSystems;
+use parking_lot::Mutex;
+use std::cell::RefCell;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use tokio_util::sync::CancellationToken;
+
+/// What a [`crate::Context`] and its clones share.
+pub(crate) struct Driver {
+    pub(crate) master: Master,
+    pub(crate) settings: Settings,
+    pub(crate) file_systems: FileSystems,
+    pub(crate) connectors: Connectors,
+    pub(crate) history: History,
+    pub(crate) accumulators: Accumulators,
+    pub(crate) args: Vec<String>,
+    /// Made by the first job, so a program that only plans starts no cluster.
+    connection: Mutex<Option<Arc<Connection>>>,
+    ids: Arc<Ids>,
+    stopped: CancellationToken,
+    /// A child of `stopped` that the running jobs watch.
+    running: Mutex<CancellationToken>,
+    busy: AtomicUsize,
+}
+
+/// Hands out the ids of RDDs, shuffles, jobs, attempts, blobs and accumulators, in rising order.
+pub(crate) struct Ids(AtomicU64);
+
+impl Ids {
+    pub(crate) fn next(&self) -> u64 {
+        self.0.fetch_add(1, Ordering::Relaxed)
+    }
+}
+
+thread_local! {
+    /// Cancels the jobs of this thread alone, when it runs an action for a future that may be dropped.
+    pub(crate) static CALLER: RefCell<CancellationToken> = RefCell::default();
+}
+
+/// Marks work that an interruption must let clean up after itself.
+pub(crate) struct Busy<'a>(&'a Driver);
+
+impl Drop for Busy<'_> {
+    fn drop(&mut self) {
+        self.0.busy.fetch_sub(1, Ordering::SeqCst);
+    }
+}
+
+impl Driver {
+    pub(crate) fn new(
+        master: Master,
+        file_systems: FileSystems,
+        connectors: Connectors,
+        history: History,
+        args: Vec<String>,
+    ) -> Result<Self> {
+        let stopped = CancellationToken::new();
+        Ok(Self {
+            settings: Settings::read(file_systems.configuration())?,
+            master,
+            file_systems,
+            connectors,
+            history,
+            accumulators: Accumulators::default(),
+            args,
+            connection: Mutex::default(),
+            ids: Arc::new(Ids(AtomicU64::new(CONFIGURATION_BLOB + 1))),
+            running: Mutex::new(stopped.child_token()),
+            stopped,
+            busy: AtomicUsize::new(0),
+        })
+    }
+
+    pub(crate) fn next_id(&self) -> u64 {
+        self.ids.next()
+    }
+
+    pub(crate) fn connect(&self) -> Result<Arc<Connection>> {
+        let mut connection = self.connection.lock();
+        match &*connection {
+            Some(connection) => Ok(connection.clone()),
+            None => Ok(connection.insert(Arc::new(self.wait(Connection::open(self))?)).clone()),
+        }
+    }
+
+    pub(crate) fn connected(&self) -> Option<Arc<Connection>> {
+        self.connection.lock().clone()
+    }
+
+    pub(crate) fn busy(&self) -> Busy<'_> {
+        self.busy.fetch_add(1, Ordering::SeqCst);
+        Busy(self)
+    }
+
+    /// Blocks until `work` is done, or until the jobs are cancelled.
+    pub(crate) fn wait<T, E: Into<Error>>(&self, work: impl Future<Output = Result<T, E>>) -> Result<T> {
+        let (running, caller) = (self.running.lock().clone(), CALLER.with_borrow(Clone::clone));
+        let done = block_on(running.run_until_cancelled(caller.run_until_cancelled(work))).flatten();
+        let reason = if self.stopped.is_cancelled() {
+            "the program was interrupted, or its context stopped"
+        } else {
+            "the job was cancelled"
+        };
+        done.ok_or_else(|| classify::permanent(ErrorKind::Cancelled, reason))?.map_err(Into::into)
+    }
+
+    pub(crate) fn cancel_jobs(&self) {
+        std::mem::replace(&mut *self.running.lock(), self.stopped.child_token()).cancel();
+    }
+
+    /// Cancels the running jobs and all later ones. Returns whether any is now cleaning up.
+    pub(crate) fn interrupt(&self) -> bool {
+        self.stopped.cancel();
+        self.busy.load(Ordering::SeqCst) > 0
+    }
+
+    /// Ends the application: its data goes, and so does a cluster that this process started.
+    pub(crate) fn stop(&self) -> Result<()> {
+        self.interrupt();
+        // Held throughout, so that a second caller cannot end the process before the first is done.
+        let mut connection = self.connection.lock();
+        if let Some(connection) = connection.take() {
+            block_on(connection.close(&self.history));
+        }
+        self.history.save()
+    }
+}
+
+impl Drop for Driver {
+    fn drop(&mut self) {
+        if let Err(error) = self.stop() {
+            self.history.warn(error.to_string());
+        }
+    }
+}

@@ -1,0 +1,182 @@
+//! What a round does when an attempt starts, succeeds, fails or is lost.
+
+use super::{Fetched, Round, Running};
+use crate::driver::job::Target;
+use crate::report::{Status, TaskStart};
+use crate::{Error, ErrorKind, Result};
+use futures::FutureExt;
+use howdah_ballista::TaskEvent;
+use howdah_core::encoding::{self, Blocks, Decoder};
+use howdah_core::wire::{LostInput, Notes, Outcome, Peer, Returned, result_too_large};
+use howdah_core::{classify, shuffle};
+use howdah_locality::Locality;
+use howdah_shuffle::MapOutput;
+use std::time::{Duration, Instant};
+
+/// The pause before a task's second attempt. It doubles for each one after that.
+const FIRST_BACKOFF: Duration = Duration::from_millis(100);
+const LONGEST_BACKOFF: Duration = Duration::from_secs(10);
+
+impl Round<'_> {
+    pub(super) async fn hear(&mut self, first: usize, event: TaskEvent) -> Result<()> {
+        match event {
+            TaskEvent::Started { task, executor, host, locality } => {
+                self.started(first + task, executor, host, locality);
+                Ok(())
+            }
+            TaskEvent::Finished { task, outcome } => self.finished(first + task, encoding::from_bytes(&outcome)?).await,
+            TaskEvent::Lost { task, reason } => {
+                let error = classify::transient(ErrorKind::Cluster, reason);
+                let Some(running) = self.end(first + task, Status::Lost, &Notes::default(), Some(&error)) else {
+                    return Ok(());
+                };
+                self.failed(first + task, running.executor, error)
+            }
+        }
+    }
+
+    fn started(&mut self, attempt: usize, executor: String, host: String, locality: Locality) {
+        let attempt = &mut self.attempts[attempt];
+        let inputs = self.pending.get(&attempt.partition).map(|pending| &pending.inputs);
+        let preferred = inputs.into_iter().flat_map(|inputs| &inputs.preference.hosts);
+        let start = TaskStart {
+            partition: attempt.partition,
+            attempt: attempt.number,
+            executor: executor.clone(),
+            host,
+            preferred_hosts: preferred.map(|host| host.name.clone()).collect(),
+            locality,
+            input: inputs.and_then(|inputs| inputs.file.clone()),
+        };
+        let row = self.job.driver.history.start_task(self.number, start);
+        attempt.running = Some(Running { executor, since: Instant::now(), row });
+    }
+
+    fn end(&mut self, attempt: usize, status: Status, notes: &Notes, error: Option<&Error>) -> Option<Running> {
+        let running = self.attempts[attempt].running.take()?;
+        self.job.driver.history.end_task(self.number, running.row, status, notes.metrics, error);
+        Some(running)
+    }
+
+    async fn finished(&mut self, attempt: usize, (result, notes): Outcome) -> Result<()> {
+        let culprit = notes.failed_in.and_then(|rdd| self.walk.rdds.get(&rdd)).map(|seen| seen.node.origin);
+        let result = result.map_err(|error| classify::within(culprit.unwrap_or(self.stage.origin), error));
+        let status = if result.is_ok() { Status::Succeeded } else { Status::Failed };
+        let Some(running) = self.end(attempt, status, &notes, result.as_ref().err()) else { return Ok(()) };
+        notes.warnings.into_iter().for_each(|warning| self.job.driver.history.warn(warning));
+        for (partition, executor, holds) in notes.cached {
+            if let Some(seen) = self.walk.rdds.get(&partition.rdd) {
+                seen.node.note_cached(partition.index, executor, holds);
+            }
+        }
+        match result {
+            Ok((returned, executor)) => {
+                self.durations.push(running.since.elapsed());
+                self.job.driver.accumulators.merge(notes.updates)?;
+                self.succeeded(attempt, returned, executor).await
+            }
+            Err(error) if notes.lost.is_empty() => self.failed(attempt, running.executor, error),
+            Err(error) => {
+                self.lose_input(attempt, notes.lost, error);
+                Ok(())
+            }
+        }
+    }
+
+    async fn succeeded(&mut self, attempt: usize, returned: Returned, executor: Peer) -> Result<()> {
+        let stored = matches!(returned, Returned::Stored(..));
+        self.stored_results |= stored;
+        if !self.pending.contains_key(&self.attempts[attempt].partition) {
+            return Ok(());
+        }
+        self.result_bytes += returned.bytes();
+        if matches!(self.stage.target, Target::Driver(_)) && self.result_bytes > self.job.result_limit {
+            return Err(classify::within(self.stage.origin, result_too_large(self.job.result_limit)));
+        }
+        let connection = self.job.connection.clone();
+        let fetch = async move {
+            let dir = connection.disk.spill_dir(connection.cluster.application());
+            let blocks = async {
+                shuffle::fetch_result(returned, connection.shared.clone(), connection.clone(), executor.clone(), &dir?)
+                    .await
+            };
+            let blocks = blocks.await;
+            (attempt, executor, blocks)
+        };
+        if stored {
+            self.fetches.push(fetch.boxed());
+            return Ok(());
+        }
+        self.fetched(fetch.await)
+    }
+
+    pub(super) fn fetched(&mut self, (attempt, executor, blocks): Fetched) -> Result<()> {
+        match blocks {
+            Ok(blocks) => self.accept(self.attempts[attempt].partition, executor, blocks),
+            Err(error) => self.failed(attempt, executor.id, classify::within("cannot fetch the result", error)),
+        }
+    }
+
+    /// Takes the records of the first attempt to deliver them.
+    fn accept(&mut self, partition: usize, executor: Peer, blocks: Blocks) -> Result<()> {
+        if !self.pending.contains_key(&partition) {
+            return Ok(());
+        }
+        match &mut self.stage.target {
+            Target::Driver(results) => drop(results.insert(partition, Some(blocks))),
+            Target::Shuffle(shuffle) => {
+                let output = Decoder::<MapOutput>::new(blocks).try_next()?;
+                shuffle.register(partition, executor, output.ok_or_else(|| Error::new("a map task returned nothing"))?);
+            }
+        }
+        self.stage.failures.remove(&partition);
+        self.settle(partition);
+        Ok(())
+    }
+
+    fn failed(&mut self, attempt: usize, executor: String, error: Error) -> Result<()> {
+        let partition = self.attempts[attempt].partition;
+        let Some(pending) = self.pending.get_mut(&partition) else { return Ok(()) };
+        pending.attempts.retain(|other| *other != attempt);
+        let has_rival = !pending.attempts.is_empty();
+        self.unwant(attempt);
+
+        let failures = self.stage.failures.entry(partition).or_default();
+        failures.count += 1;
+        failures.executors.push(executor);
+        let (stage, count) = (self.number, failures.count);
+        if !classify::is_retryable(&error) || count >= self.job.driver.settings.task_attempts {
+            let times = if count > 1 { format!(" {count} times") } else { String::new() };
+            return Err(classify::within(format_args!("partition {partition} of stage {stage} failed{times}"), error));
+        }
+        tracing::info!("partition {partition} of stage {stage} is tried again: {error}");
+        if !has_rival {
+            let pause = FIRST_BACKOFF.saturating_mul(2u32.saturating_pow(count - 1)).min(LONGEST_BACKOFF);
+            self.retries.push((Instant::now() + pause, partition));
+        }
+        Ok(())
+    }
+
+    /// Sets a task aside until its input is made again. That is no fault of the task, so it does not count against it.
+    fn lose_input(&mut self, attempt: usize, lost: Vec<LostInput>, error: Error) {
+        let (partition, id) = (self.attempts[attempt].partition, self.attempts[attempt].id);
+        if !self.pending.contains_key(&partition) {
+            return;
+        }
+        self.settle(partition);
+        self.input_lost = Some(error);
+        for input in lost {
+            match input {
+                LostInput::MapOutput(file) => {
+                    self.walk.shuffles.get(&file.shuffle).into_iter().for_each(|shuffle| shuffle.forget(&file))
+                }
+                LostInput::Shuffle => {}
+                // Each of the other tasks would wait for that executor too.
+                LostInput::Executor(executor) => {
+                    self.job.connection.note_silent(executor, id);
+                    self.pending.clear();
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,154 @@
+//! How keys are assigned to partitions.
+
+use crate::{Data, Result};
+use howdah_core::classify;
+use howdah_core::hash::{partition_of, stable_hash};
+use howdah_core::registry::{Packable, Parcel};
+use serde::{Deserialize, Serialize};
+use std::fmt;
+use std::hash::Hash;
+use std::marker::PhantomData;
+
+/// Every map task keeps a buffer for each partition, and the driver an offset for each pair of them.
+const MAX_PARTITIONS: usize = 1 << 20;
+
+/// Assigns keys to partitions. Two partitioners are alike if they have one type and serialize to the same bytes.
+pub trait Partitioner: Data {
+    /// The keys.
+    type Key: 'static;
+
+    /// How many partitions there are.
+    fn num_partitions(&self) -> usize;
+
+    /// The partition of `key`, below [`num_partitions`](Self::num_partitions). Equal keys must get the same one,
+    /// in every process.
+    fn get_partition(&self, key: &Self::Key) -> usize;
+}
+
+/// Spreads keys by a hash with a fixed seed. It is not Java's, so a key's partition differs from Spark's.
+#[derive(Serialize, Deserialize)]
+#[serde(bound = "")]
+pub struct HashPartitioner<K> {
+    partitions: usize,
+    key: PhantomData<fn(&K)>,
+}
+
+impl<K> HashPartitioner<K> {
+    /// A partitioner into this many partitions.
+    pub fn new(partitions: usize) -> Self {
+        Self { partitions, key: PhantomData }
+    }
+}
+
+impl<K: Hash + 'static> Partitioner for HashPartitioner<K> {
+    type Key = K;
+
+    fn num_partitions(&self) -> usize {
+        self.partitions
+    }
+
+    fn get_partition(&self, key: &K) -> usize {
+        partition_of(stable_hash(key), self.partitions)
+    }
+}
+
+impl<K> fmt::Debug for HashPartitioner<K> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "HashPartitioner({})", self.partitions)
+    }
+}
+
+/// Gives each partition a range of keys, of about equal weight in a sample.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RangePartitioner<K> {
+    /// The largest key of each range but the last.
+    pub(crate) bounds: Vec<K>,
+    pub(crate) ascending: bool,
+}
+
+impl<K: Data + Ord> Partitioner for RangePartitioner<K> {
+    type Key = K;
+
+    fn num_partitions(&self) -> usize {
+        self.bounds.len() + 1
+    }
+
+    fn get_partition(&self, key: &K) -> usize {
+        let range = self.bounds.partition_point(|bound| bound < key);
+        if self.ascending { range } else { self.bounds.len() - range }
+    }
+}
+
+/// A partitioner with its type erased, as [`crate::Rdd::partitioner`] returns it.
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Partitioning {
+    parcel: Parcel,
+    partitions: usize,
+}
+
+pub(crate) type Route<K> = dyn Fn(&K) -> usize;
+
+#[derive(Serialize, Deserialize)]
+struct Shipped<P>(P);
+
+impl<P: Partitioner> Packable<Route<P::Key>> for Shipped<P> {
+    fn erase(self) -> Box<Route<P::Key>> {
+        Box::new(move |key| self.0.get_partition(key))
+    }
+}
+
+impl Partitioning {
+    /// Erases `partitioner`. It must have from 1 to 1,048,576 partitions.
+    pub fn new<P: Partitioner>(partitioner: P) -> Result<Self> {
+        let partitions = check_count(partitioner.num_partitions())?;
+        Ok(Self { parcel: Parcel::pack::<Route<P::Key>, _>(&Shipped(partitioner))?, partitions })
+    }
+
+    /// How many partitions there are.
+    pub fn num_partitions(&self) -> usize {
+        self.partitions
+    }
+
+    pub(crate) fn route<K: 'static>(&self) -> Result<Box<Route<K>>> {
+        self.parcel.unpack()
+    }
+}
+
+impl fmt::Debug for Partitioning {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Partitioning({})", self.partitions)
+    }
+}
+
+pub(crate) fn check_count(partitions: usize) -> Result<usize> {
+    match partitions {
+        1..=MAX_PARTITIONS => Ok(partitions),
+        _ => Err(classify::invalid(format_args!(
+            "the number of partitions is {partitions}, but must be from 1 to {MAX_PARTITIONS}"
+        ))),
+    }
+}
+
+/// What the `_in` methods take: a number of partitions to hash into, a [`Partitioner`], or a [`Partitioning`].
+pub trait IntoPartitioner<K> {
+    /// Erases the partitioner.
+    fn into_partitioner(self) -> Result<Partitioning>;
+}
+
+impl<K: Hash + 'static> IntoPartitioner<K> for usize {
+    fn into_partitioner(self) -> Result<Partitioning> {
+        Partitioning::new(HashPartitioner::<K>::new(self))
+    }
+}
+
+impl<K> IntoPartitioner<K> for Partitioning {
+    fn into_partitioner(self) -> Result<Partitioning> {
+        Ok(self)
+    }
+}
+
+impl<P: Partitioner> IntoPartitioner<P::Key> for P {
+    fn into_partitioner(self) -> Result<Partitioning> {
+        Partitioning::new(self)
+    }
+}

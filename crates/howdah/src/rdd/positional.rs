@@ -1,0 +1,71 @@
+//! Operators that depend on where a record stands. They rely on a partition coming out the same each time.
+
+use super::transform::Keys;
+use crate::driver::Origin;
+use crate::{Data, Rdd, Records};
+use howdah_core::classify;
+use howdah_core::hash::stable_hash;
+use rand::rngs::SmallRng;
+use rand::{RngExt, SeedableRng};
+use rand_distr::Poisson;
+
+impl<T: Data> Rdd<T> {
+    /// Pairs each record with its position, from zero. A first job counts the records of each partition.
+    #[track_caller]
+    pub fn zip_with_index(&self) -> Rdd<(T, u64)> {
+        let origin = Origin::here("zip_with_index");
+        self.derive(origin, move |records| {
+            let counts =
+                records.sizes(origin).gather(origin, (0..records.num_partitions()?.saturating_sub(1)).collect())?;
+            let mut starts = vec![0];
+            counts.into_iter().for_each(|count| starts.push(starts[starts.len() - 1] + count));
+            Ok(records.transform(origin, Keys::Changed, starts, |starts, records, here| {
+                Ok(Records::new(records.zip(starts[here.index]..)))
+            }))
+        })
+    }
+
+    /// Pairs each record with a distinct number, with gaps but with no job: partition k of n gets k, n + k, 2n + k...
+    #[track_caller]
+    pub fn zip_with_unique_id(&self) -> Rdd<(T, u64)> {
+        let origin = Origin::here("zip_with_unique_id");
+        self.derive(origin, move |records| {
+            Ok(records.transform(origin, Keys::Changed, records.num_partitions()?, |partitions, records, here| {
+                Ok(Records::new(records.zip((here.index as u64..).step_by(partitions))))
+            }))
+        })
+    }
+
+    /// A random sample, the same for the same seed though not the one that Spark would draw. Keeps the partitioner.
+    ///
+    /// Without replacement, `fraction` is the chance of each record. With it, it is how often each is expected.
+    #[track_caller]
+    pub fn sample(&self, with_replacement: bool, fraction: f64, seed: u64) -> Self
+    where
+        T: Clone,
+    {
+        let origin = Origin::here("sample");
+        self.derive(origin, move |records| {
+            let most = if with_replacement { f64::from(u32::MAX) } else { 1.0 };
+            if !(0.0..=most).contains(&fraction) {
+                return Err(classify::invalid(format_args!(
+                    "the fraction is {fraction}, but must be from 0 to {most}"
+                )));
+            }
+            Ok(records.transform(
+                origin,
+                Keys::Kept,
+                (with_replacement, fraction, seed),
+                |(with_replacement, fraction, seed), records, here| {
+                    let mut random = SmallRng::seed_from_u64(stable_hash(&(seed, here.index)));
+                    Ok(match Poisson::new(fraction) {
+                        Ok(copies) if with_replacement => Records::new(
+                            records.flat_map(move |record| std::iter::repeat_n(record, random.sample(copies) as usize)),
+                        ),
+                        _ => Records::new(records.filter(move |_| random.random_bool(fraction))),
+                    })
+                },
+            ))
+        })
+    }
+}

@@ -1,0 +1,153 @@
+//! The Hadoop RDD: one partition for each input split, which prefers the hosts of its blocks.
+
+use crate::driver::Origin;
+use crate::{Context, CustomRdd, Data, Func, Location, Rdd, Records, Result, TaskContext};
+use howdah_core::registry::Plain;
+use howdah_core::task::Task;
+use howdah_hadoop::input::{InputFormat, InputSplit, plan_splits};
+use howdah_hadoop::sequence::{SequenceFileFormat, Writable};
+use howdah_hadoop::text::{TextFormat, WholeBinaryFormat, WholeTextFormat};
+use serde::{Deserialize, Serialize};
+use std::marker::PhantomData;
+
+/// The files of a Hadoop RDD.
+#[derive(Clone, Default)]
+pub(super) struct Files {
+    pub(super) paths: String,
+    pub(super) min_partitions: usize,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(bound = "F: Data, C: Data")]
+struct HadoopRdd<F, C, U, R> {
+    #[serde(skip)]
+    files: Files,
+    format: F,
+    value: C,
+    read: Plain<R>,
+    output: PhantomData<fn() -> U>,
+}
+
+impl<F: InputFormat, C: Data, U: Data, R> CustomRdd for HadoopRdd<F, C, U, R>
+where
+    R: Func + Fn(F, C, InputSplit, &Task) -> Records<U>,
+{
+    type Item = U;
+    type Partition = InputSplit;
+
+    fn partitions(&self, context: &Context) -> Result<Vec<InputSplit>> {
+        context.block_on(plan_splits(
+            context.file_systems(),
+            &self.files.paths,
+            &self.format,
+            self.files.min_partitions,
+        ))
+    }
+
+    fn compute(self, _: usize, split: InputSplit, task: &TaskContext) -> Result<Records<U>> {
+        Ok(self.read.get()(self.format, self.value, split, &task.0))
+    }
+
+    fn preferred_locations(&self, _: usize, split: &InputSplit) -> Vec<Location> {
+        Location::of_split(split)
+    }
+}
+
+impl Context {
+    /// An RDD of what `read` makes of each split of `files`.
+    pub(super) fn read_splits<F: InputFormat, C: Data, U: Data, R>(
+        &self,
+        origin: Origin,
+        files: Files,
+        format: F,
+        value: C,
+        read: R,
+    ) -> Rdd<U>
+    where
+        R: Func + Fn(F, C, InputSplit, &Task) -> Records<U>,
+    {
+        refuse_captures!(R);
+        Rdd::define(self, origin, HadoopRdd { files, format, value, read: Plain::new(read), output: PhantomData })
+    }
+
+    fn read_files<F: InputFormat<Record: Data>>(
+        &self,
+        origin: Origin,
+        paths: &str,
+        format: F,
+        min_partitions: usize,
+    ) -> Rdd<F::Record> {
+        self.read_splits(
+            origin,
+            Files { paths: paths.into(), min_partitions },
+            format,
+            (),
+            |format, (), split, task| {
+                let input = task.input().clone();
+                let readers = split.open_parts(move |part| format.open(part, &input));
+                Records::try_new(readers.flat_map(howdah_core::records::OrRaise::or_raise))
+            },
+        )
+    }
+
+    /// The lines of the files that `paths` names, as Spark's `textFile` reads them.
+    ///
+    /// `paths` is a comma list of `hdfs://`, `s3a://` or local files, folders and globs. Compressed files are known
+    /// by their suffix. Invalid UTF-8 becomes U+FFFD, with a warning. [`Self::lines`] is the form that copies less.
+    #[track_caller]
+    pub fn text_file(&self, paths: impl AsRef<str>) -> Rdd<String> {
+        self.read_files(Origin::here("text_file"), paths.as_ref(), TextFormat, self.default_min_partitions())
+    }
+
+    /// As [`Self::text_file`], in about `min_partitions` partitions or more.
+    #[track_caller]
+    pub fn text_file_in(&self, min_partitions: usize, paths: impl AsRef<str>) -> Rdd<String> {
+        self.read_files(Origin::here("text_file"), paths.as_ref(), TextFormat, min_partitions)
+    }
+
+    /// The URL and the whole text of each file. Small files share a partition.
+    #[track_caller]
+    pub fn whole_text_files(&self, paths: impl AsRef<str>) -> Rdd<(String, String)> {
+        self.read_files(
+            Origin::here("whole_text_files"),
+            paths.as_ref(),
+            WholeTextFormat,
+            self.default_min_partitions(),
+        )
+    }
+
+    /// The URL and all bytes of each file. Small files share a partition.
+    #[track_caller]
+    pub fn binary_files(&self, paths: impl AsRef<str>) -> Rdd<(String, Vec<u8>)> {
+        self.read_files(Origin::here("binary_files"), paths.as_ref(), WholeBinaryFormat, self.default_min_partitions())
+    }
+
+    /// The pairs in SequenceFiles whose key and value classes are those of `K` and `V`.
+    #[track_caller]
+    pub fn sequence_file<K: Data + Writable, V: Data + Writable>(&self, paths: impl AsRef<str>) -> Rdd<(K, V)> {
+        self.read_files(
+            Origin::here("sequence_file"),
+            paths.as_ref(),
+            SequenceFileFormat::default(),
+            self.default_min_partitions(),
+        )
+    }
+
+    /// The records of files in any format: one from [`crate::hadoop`], such as lines with their offset or file name,
+    /// or the program's own.
+    #[track_caller]
+    pub fn hadoop_file<F: InputFormat<Record: Data>>(&self, paths: impl AsRef<str>, format: F) -> Rdd<F::Record> {
+        self.read_files(Origin::here("hadoop_file"), paths.as_ref(), format, self.default_min_partitions())
+    }
+
+    /// As [`Self::hadoop_file`], in about `min_partitions` partitions or more.
+    #[track_caller]
+    pub fn hadoop_file_in<F: InputFormat<Record: Data>>(
+        &self,
+        min_partitions: usize,
+        paths: impl AsRef<str>,
+        format: F,
+    ) -> Rdd<F::Record> {
+        self.read_files(Origin::here("hadoop_file"), paths.as_ref(), format, min_partitions)
+    }
+}

@@ -1,0 +1,217 @@
+//! Lines that are borrowed from the read buffer.
+
+use super::hadoop::Files;
+use crate::driver::Origin;
+use crate::rdd::Wanted;
+use crate::{Context, Data, EmitKey, Emitter, Func, IntoPartitioner, Rdd, Records, Result};
+use howdah_core::operators::combine_emitted;
+use howdah_core::records::OrRaise;
+use howdah_core::task::Task;
+use howdah_hadoop::input::InputSplit;
+use howdah_hadoop::text::{LineReader, TextFormat};
+use std::fmt;
+use std::marker::PhantomData;
+
+mod sealed {
+    use howdah_hadoop::text::LineReader;
+
+    pub trait Sealed: 'static {
+        /// Calls `visit` on each line of the next batch, and says whether there was one.
+        fn visit_batch(reader: &mut LineReader, visit: impl FnMut(&Self)) -> howdah_hadoop::Result<bool>;
+    }
+
+    impl Sealed for str {
+        #[inline]
+        fn visit_batch(reader: &mut LineReader, visit: impl FnMut(&Self)) -> howdah_hadoop::Result<bool> {
+            Ok(reader.next_strs()?.map(|lines| lines.for_each(visit)).is_some())
+        }
+    }
+
+    impl Sealed for [u8] {
+        #[inline]
+        fn visit_batch(reader: &mut LineReader, visit: impl FnMut(&Self)) -> howdah_hadoop::Result<bool> {
+            Ok(reader.next_bytes()?.map(|lines| lines.for_each(visit)).is_some())
+        }
+    }
+}
+
+/// How a closure sees a line: as `str`, or as `[u8]`.
+pub trait Line: sealed::Sealed {}
+
+impl Line for str {}
+impl Line for [u8] {}
+
+/// The lines of text files, which closures borrow rather than own. It saves an allocation for each line.
+///
+/// ```no_run
+/// let counts = howdah::Context::local(2)
+///     .lines("hdfs:///books")
+///     .flat_map_reduce(|line, out| line.split_whitespace().for_each(|word| out.emit(word, 1u64)), |a, b| a + b);
+/// ```
+#[must_use = "lines are not read until an action runs"]
+pub struct Lines<L: ?Sized = str> {
+    context: Context,
+    files: Files,
+    line: PhantomData<fn(&L)>,
+}
+
+impl Context {
+    /// The lines that [`Self::text_file`] reads, borrowed.
+    pub fn lines(&self, paths: impl AsRef<str>) -> Lines {
+        Lines::new(self, paths.as_ref())
+    }
+
+    /// The same lines as bytes, which need not be UTF-8.
+    pub fn byte_lines(&self, paths: impl AsRef<str>) -> Lines<[u8]> {
+        Lines::new(self, paths.as_ref())
+    }
+}
+
+/// The lines of one split, a batch at a time.
+struct Batches {
+    readers: Box<dyn Iterator<Item = LineReader>>,
+    current: Option<LineReader>,
+    task: Task,
+}
+
+impl Batches {
+    fn open(split: &InputSplit, task: &Task) -> Self {
+        let input = task.input().clone();
+        let mut readers = Box::new(split.open_parts(move |part| LineReader::open(part, &input).or_raise()));
+        Self { current: readers.next(), readers, task: task.clone() }
+    }
+
+    /// Says whether there may be more.
+    #[inline]
+    fn visit<L: Line + ?Sized>(&mut self, visit: impl FnMut(&L)) -> bool {
+        self.task.check_cancelled();
+        let Some(reader) = &mut self.current else { return false };
+        if !L::visit_batch(reader, visit).or_raise() {
+            self.current = self.readers.next();
+        }
+        true
+    }
+}
+
+impl<L: Line + ?Sized> Lines<L> {
+    fn new(context: &Context, paths: &str) -> Self {
+        let files = Files { paths: paths.into(), min_partitions: context.default_min_partitions() };
+        Self { context: context.clone(), files, line: PhantomData }
+    }
+
+    /// Cuts the files into about this many partitions or more.
+    pub fn min_partitions(mut self, min_partitions: usize) -> Self {
+        self.files.min_partitions = min_partitions;
+        self
+    }
+
+    fn read<C: Data, U: Data>(
+        &self,
+        origin: Origin,
+        value: C,
+        read: impl Func + Fn(C, Batches) -> Records<U>,
+    ) -> Rdd<U> {
+        self.context.read_splits(origin, self.files.clone(), TextFormat, value, move |_, value, split, task| {
+            read(value, Batches::open(&split, task))
+        })
+    }
+
+    fn expand<C: Data, U: Data>(&self, origin: Origin, value: C, f: impl Func + Fn(&C, &L, &mut Vec<U>)) -> Rdd<U> {
+        self.read(origin, value, move |value, mut batches| {
+            let chunks = std::iter::from_fn(move || {
+                let mut out = Vec::new();
+                batches.visit(|line| f(&value, line, &mut out)).then_some(out)
+            });
+            Records::new(chunks.flatten())
+        })
+    }
+
+    /// Makes a record of each line.
+    #[track_caller]
+    pub fn map<U: Data, F: Func + Fn(&L) -> U>(&self, f: F) -> Rdd<U> {
+        refuse_captures!(F);
+        self.expand(Origin::here("map"), (), move |(), line, out| out.push(f(line)))
+    }
+
+    /// Makes any number of records of each line: `f` pushes them onto its second argument.
+    #[track_caller]
+    pub fn flat_map<U: Data, F: Func + Fn(&L, &mut Vec<U>)>(&self, f: F) -> Rdd<U> {
+        refuse_captures!(F);
+        self.expand(Origin::here("flat_map"), (), move |(), line, out| f(line, out))
+    }
+
+    /// As [`Self::flat_map`], with a value.
+    #[track_caller]
+    pub fn flat_map_with<C: Data, U: Data, F: Func + Fn(&C, &L, &mut Vec<U>)>(&self, value: C, f: F) -> Rdd<U> {
+        refuse_captures!(F);
+        self.expand(Origin::here("flat_map_with"), value, f)
+    }
+
+    /// `flat_map` and `reduce_by_key` in one step, for keys that are borrowed text or bytes.
+    ///
+    /// `f` emits pairs for a line, and `merge`, which must be associative, merges the values of a key.
+    #[track_caller]
+    pub fn flat_map_reduce<K, V: Data, F, M>(&self, f: F, merge: M) -> Rdd<(K::Owned, V)>
+    where
+        K: EmitKey + ?Sized,
+        F: Func + Fn(&L, &mut Emitter<K, V>),
+        M: Func + Fn(V, V) -> V,
+    {
+        refuse_captures!(F, M);
+        self.emit_and_merge(Origin::here("flat_map_reduce"), Wanted::DEFAULT, f, merge)
+    }
+
+    /// As [`Self::flat_map_reduce`], in the given partitions.
+    #[track_caller]
+    pub fn flat_map_reduce_in<K, V: Data, F, M>(
+        &self,
+        partitioner: impl IntoPartitioner<K::Owned>,
+        f: F,
+        merge: M,
+    ) -> Rdd<(K::Owned, V)>
+    where
+        K: EmitKey + ?Sized,
+        F: Func + Fn(&L, &mut Emitter<K, V>),
+        M: Func + Fn(V, V) -> V,
+    {
+        refuse_captures!(F, M);
+        self.emit_and_merge(Origin::here("flat_map_reduce"), Wanted::this(partitioner), f, merge)
+    }
+
+    fn emit_and_merge<K: EmitKey + ?Sized, V: Data>(
+        &self,
+        origin: Origin,
+        wanted: Wanted,
+        f: impl Func + Fn(&L, &mut Emitter<K, V>),
+        merge: impl Func + Fn(V, V) -> V,
+    ) -> Rdd<(K::Owned, V)> {
+        let partials = self.read(origin, (), move |(), mut batches| {
+            let scratch = batches.task.scratch().clone();
+            combine_emitted(move |out| batches.visit(|line| f(line, out)), merge, &scratch)
+        });
+        partials.merge_partials(origin, wanted, merge)
+    }
+
+    /// The number of lines.
+    #[track_caller]
+    pub fn count(&self) -> Result<u64> {
+        Ok(self.count_by_partition()?.into_iter().sum())
+    }
+
+    /// The number of lines in each partition.
+    #[track_caller]
+    pub fn count_by_partition(&self) -> Result<Vec<u64>> {
+        let origin = Origin::here("count");
+        let counts = self.read(origin, (), |(), Batches { readers, current, task }| {
+            let readers = current.into_iter().chain(readers).inspect(|_| task.check_cancelled());
+            Records::new([readers.map(|reader| reader.count().or_raise()).sum()])
+        });
+        counts.collect_at(origin)
+    }
+}
+
+impl<L: ?Sized> fmt::Debug for Lines<L> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Lines({})", self.files.paths)
+    }
+}
