@@ -22,9 +22,8 @@ pub(super) struct MiniDfs {
 
 impl MiniDfs {
     pub(super) fn start(name: &str, arguments: &[&str]) -> Self {
-        let scratch = Path::new(env!("CARGO_TARGET_TMPDIR"));
-        let folder = scratch.join(format!("minidfs-{name}-{}", std::process::id()));
-        let log = scratch.join(format!("minidfs-{name}.log"));
+        let folder = std::env::temp_dir().join(format!("howdah-minidfs-{}", uuid::Uuid::new_v4()));
+        let log = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("minidfs-{name}.log"));
         let mut process = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../../scripts/testbed"))
             .arg("minidfs")
             .arg(&folder)

@@ -44,6 +44,12 @@ public final class MiniDfs {
 
   private MiniDfs(String[] args) {
     folder = Path.of(args[0]).toAbsolutePath();
+    if (folder.toFile().toURI().getRawPath().contains("%")) {
+      throw new IllegalArgumentException(
+          "a DataNode cannot use a path with a space or other escaped character, such as "
+              + folder
+              + "; set HOWDAH_TESTBED_DIR to another folder");
+    }
     for (String arg : List.of(args).subList(1, args.length)) {
       String[] pair = arg.split("=", 2);
       if (arg.equals("--daemon")) {
