@@ -44,6 +44,8 @@ pub(crate) enum Command {
     /// List the input splits and the hosts that hold them
     #[command(after_help = "Example:\n  howdah splits hdfs:///words.txt --json")]
     Splits(Summary),
+    /// Check settings, storage and credentials, from here and from every executor
+    Doctor(crate::doctor::Doctor),
     /// Remove the shuffle files that killed programs left on this machine and in howdah.shuffle.dir
     #[command(after_help = "Example:\n  howdah sweep --older-than 1h -D howdah.shuffle.dir=s3a://bucket/shuffle")]
     Sweep(Sweep),
@@ -71,14 +73,27 @@ pub(crate) struct Job {
     /// A Hadoop or howdah. setting
     #[arg(short = 'D', value_name = "KEY=VALUE")]
     settings: Vec<String>,
-    /// Write every stage and attempt to this file as JSON
+    /// Write every stage and attempt to this file: JSON, or the job page if it ends in .html
     #[arg(long, value_name = "FILE")]
     report: Option<PathBuf>,
 }
 
 impl Job {
     pub(crate) fn run(&self, job: impl FnOnce(&Context) -> Result<()>) -> Result<()> {
-        let mut builder = Context::builder().handle_signals();
+        let context = self.builder()?.handle_signals().build()?;
+        job(&context).and(context.stop())
+    }
+
+    /// For a job that prints as it runs. What goes to a terminal, or through a pipe to one, would tear progress bars.
+    pub(crate) fn printing(mut self) -> Self {
+        if !std::fs::metadata("/dev/stdout").is_ok_and(|stdout| stdout.is_file()) {
+            self.settings.insert(0, "howdah.ui.showConsoleProgress=false".into());
+        }
+        self
+    }
+
+    pub(crate) fn builder(&self) -> Result<howdah::Builder> {
+        let mut builder = Context::builder();
         builder = self.master.iter().fold(builder, |builder, master| builder.master(master));
         builder = self.report.iter().fold(builder, |builder, report| builder.report(report));
         for setting in &self.settings {
@@ -86,8 +101,7 @@ impl Job {
             let (key, value) = setting.split_once('=').ok_or_else(|| Error::new("-D takes key=value"))?;
             builder = builder.set(key, value);
         }
-        let context = builder.build()?;
-        job(&context).and(context.stop())
+        Ok(builder)
     }
 }
 

@@ -1,7 +1,9 @@
 //! The `howdah` program. Its jobs are written with the public API alone, as a user's would be.
 
 mod args;
+mod doctor;
 mod jobs;
+mod words;
 
 use args::{Cli, Command};
 use clap::{CommandFactory, Parser};
@@ -29,8 +31,9 @@ fn run(command: Command, out: &mut Printer) -> Result<()> {
         Command::Wordcount(args) => args.job.run(|context| jobs::wordcount(context, &args)),
         Command::Sort(args) => args.job.run(|context| jobs::sort(context, &args)),
         Command::Count(args) => args.job.run(|context| jobs::count(context, &args.input, args.json, &mut out)),
-        Command::Cat(args) => args.job.run(|context| jobs::cat(context, &args.input, &mut out)),
+        Command::Cat(args) => args.job.printing().run(|context| jobs::cat(context, &args.input, &mut out)),
         Command::Splits(args) => args.job.run(|context| jobs::splits(context, &args.input, args.json, &mut out)),
+        Command::Doctor(doctor) => doctor.run(&mut out),
         Command::Sweep(args) => args.job.run(|context| jobs::sweep(context, args.older_than, &mut out)),
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -32,6 +32,9 @@ pub const KEYS: &[&str] = &[
     "howdah.speculation.quantile",
     "howdah.stage.maxConsecutiveAttempts",
     "howdah.task.maxFailures",
+    "howdah.ui.address",
+    "howdah.ui.enabled",
+    "howdah.ui.showConsoleProgress",
 ];
 
 /// The part of a machine's memory that its executors use unless told otherwise, in percent.
@@ -60,6 +63,9 @@ pub struct Settings {
     pub speculation_quantile: f64,
     pub stage_attempts: u32,
     pub task_attempts: u32,
+    pub ui_address: Option<String>,
+    pub ui_enabled: bool,
+    pub ui_progress: bool,
 }
 
 impl Settings {
@@ -110,6 +116,9 @@ impl Settings {
             .unwrap_or(0.75),
             stage_attempts: attempts("howdah.stage.maxConsecutiveAttempts")?.unwrap_or(4),
             task_attempts: attempts("howdah.task.maxFailures")?.unwrap_or(4),
+            ui_address: conf.get("howdah.ui.address").filter(|address| !address.is_empty()),
+            ui_enabled: conf.get_bool("howdah.ui.enabled")?.unwrap_or(true),
+            ui_progress: conf.get_bool("howdah.ui.showConsoleProgress")?.unwrap_or(true),
         })
     }
 }

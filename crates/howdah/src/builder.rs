@@ -63,7 +63,8 @@ impl Builder {
         self
     }
 
-    /// Writes every stage and attempt to `file`, for failed jobs too.
+    /// Writes every stage and attempt to `file`, for failed jobs too: as JSON, or as the job page if its name ends
+    /// in `.html`.
     pub fn report(self, file: impl Into<PathBuf>) -> Self {
         Self { report: Some(file.into()), ..self }
     }

@@ -146,6 +146,7 @@ pub struct Location {
 pub(crate) enum Place {
     Disk(Host),
     Memory(Host),
+    Executor(String),
 }
 
 impl Location {

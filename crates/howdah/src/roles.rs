@@ -75,7 +75,7 @@ struct SchedulerArgs {
 
 pub(crate) fn take(builder: &Builder) -> Result<()> {
     let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| DEFAULT_LOGS.into());
-    let logs = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr);
+    let logs = tracing_subscriber::fmt().with_env_filter(filter).with_writer(|| crate::report::Stderr);
     let _ = logs.with_ansi(std::io::stderr().is_terminal()).try_init();
 
     if let Some(options) = howdah_ballista::spawned_executor() {

@@ -57,6 +57,11 @@ impl TaskContext {
         self.0.plan().id
     }
 
+    /// The executor's id, as in [`crate::Executor`] and the report.
+    pub fn executor_id(&self) -> &str {
+        &self.0.executor().id
+    }
+
     /// The executor's host.
     pub fn host(&self) -> &str {
         &self.0.executor().host

@@ -109,6 +109,12 @@ impl Connection {
         self.cluster.application()
     }
 
+    /// Every executor, and whether it runs this build.
+    pub(crate) fn executors(&self) -> Vec<(ExecutorInfo, bool)> {
+        let executors = self.cluster.executors().borrow().clone();
+        executors.iter().map(|executor| (executor.clone(), executor.build == self.build)).collect()
+    }
+
     pub(crate) fn live(&self) -> Live {
         let executors = self.cluster.executors();
         let executors = executors.borrow();

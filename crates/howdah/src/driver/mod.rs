@@ -79,8 +79,10 @@ impl Driver {
         args: Vec<String>,
     ) -> Result<Self> {
         let stopped = CancellationToken::new();
+        let settings = Settings::read(file_systems.configuration())?;
+        history.show(&settings, &master)?;
         Ok(Self {
-            settings: Settings::read(file_systems.configuration())?,
+            settings,
             master,
             file_systems,
             connectors,
@@ -146,7 +148,7 @@ impl Driver {
         if let Some(connection) = connection.take() {
             block_on(connection.close(&self.history));
         }
-        self.history.save()
+        self.history.finish()
     }
 }
 

@@ -140,6 +140,7 @@ fn own_preference(body: &Body, index: usize) -> Preference {
         match location.place {
             Place::Disk(host) => preference.hosts.push(host),
             Place::Memory(host) => preference.cached_hosts.push(host),
+            Place::Executor(id) => preference.executors.push(id),
         }
         preference.bytes = preference.bytes.max(location.bytes);
     }

@@ -1,25 +1,44 @@
-//! The record of an application's jobs, stages and attempts, and the file that `--report` writes from it.
+//! The record of an application's jobs, stages and attempts, and its views: the file that `--report` writes, the
+//! job page and the progress bars.
 
+mod live;
 mod model;
+mod page;
+mod progress;
+mod server;
+mod terminal;
 
 pub(crate) use model::{Report, Status, TaskStart};
+pub(crate) use terminal::Stderr;
 
 use crate::{Error, Result};
 use howdah_core::classify;
+use howdah_core::settings::Settings;
 use howdah_core::wire::Metrics;
+use itertools::Itertools;
+use live::Live;
 use model::{JobRecord, StageRecord, TaskRecord};
 use parking_lot::Mutex;
 use std::collections::HashMap;
-use std::io::Write;
+use std::fmt::Display;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 /// A folder of damaged files gives a warning for each. Past this many, they would bury everything else.
 const MOST_WARNINGS: usize = 20;
+/// Jobs with less than this between them count as one stretch of work.
+const PAUSE_MS: u64 = 1000;
 
 pub(crate) struct History {
+    file: Option<Mutex<PathBuf>>,
+    record: Arc<Record>,
+    live: Arc<Mutex<Live>>,
+}
+
+/// What the live views read.
+struct Record {
     start: Instant,
-    file: Option<PathBuf>,
     state: Mutex<State>,
 }
 
@@ -30,39 +49,77 @@ struct State {
     stages: HashMap<u64, usize>,
     /// When the file was last written, and how long that took.
     saved: Option<(Instant, Duration)>,
+    running_jobs: usize,
+    /// When the current stretch of work began.
+    busy_since_ms: u64,
+    /// When a job last ended.
+    idle_since_ms: Option<u64>,
+}
+
+impl Record {
+    fn now_ms(&self) -> u64 {
+        self.start.elapsed().as_millis() as u64
+    }
+
+    fn json(&self) -> String {
+        let report = &mut self.state.lock().report;
+        if !report.finished {
+            report.elapsed_ms = self.now_ms();
+        }
+        serde_json::to_string(report).expect("a report holds only text and numbers")
+    }
 }
 
 impl History {
     /// Writes `file` at once, so that a wrong path shows before any work is done.
     pub(crate) fn new(file: Option<PathBuf>) -> Result<Self> {
-        let history = Self { start: Instant::now(), file, state: Mutex::default() };
+        let record = Arc::new(Record { start: Instant::now(), state: Mutex::default() });
+        let history = Self { file: file.map(Mutex::new), record, live: Arc::default() };
         history.save()?;
-        history.state.lock().saved = None;
+        history.record.state.lock().saved = None;
         Ok(history)
     }
 
-    fn now_ms(&self) -> u64 {
-        self.start.elapsed().as_millis() as u64
+    /// Starts the progress bars and the live job page, as far as the settings and the terminal allow.
+    pub(crate) fn show(&self, settings: &Settings, master: impl Display) -> Result<()> {
+        self.record.state.lock().report.master = master.to_string();
+        Live::start(&self.live, &self.record, settings)
+    }
+
+    /// Ends the live views, and writes the file in its final form.
+    pub(crate) fn finish(&self) -> Result<()> {
+        let mut state = self.record.state.lock();
+        if !std::mem::replace(&mut state.report.finished, true) {
+            state.report.elapsed_ms = self.record.now_ms();
+        }
+        drop(state);
+        self.live.lock().finish(&self.record);
+        self.save()
     }
 
     /// Shows a warning on standard error, unless it has been shown before.
     pub(crate) fn warn(&self, warning: String) {
-        let warnings = &mut self.state.lock().report.warnings;
+        let warnings = &mut self.record.state.lock().report.warnings;
         if warnings.len() > MOST_WARNINGS || warnings.contains(&warning) {
             return;
         }
         let warning = if warnings.len() < MOST_WARNINGS { warning } else { "further warnings are left out".into() };
-        let _ = writeln!(std::io::stderr(), "warning: {warning}");
+        terminal::say(&format!("warning: {warning}"));
         warnings.push(warning);
     }
 
     pub(crate) fn start_job(&self, name: String) -> usize {
-        let jobs = &mut self.state.lock().report.jobs;
+        let (state, now) = (&mut *self.record.state.lock(), self.record.now_ms());
+        if state.running_jobs == 0 && state.idle_since_ms.is_none_or(|since| now - since > PAUSE_MS) {
+            state.busy_since_ms = now;
+        }
+        state.running_jobs += 1;
+        let jobs = &mut state.report.jobs;
         jobs.push(JobRecord {
             id: jobs.len(),
             name,
             status: Status::Running,
-            start_ms: self.now_ms(),
+            start_ms: now,
             end_ms: None,
             error: None,
         });
@@ -70,14 +127,17 @@ impl History {
     }
 
     pub(crate) fn end_job(&self, job: usize, error: Option<&Error>) {
-        let mut state = self.state.lock();
+        let mut state = self.record.state.lock();
         let record = &mut state.report.jobs[job];
         record.status = if error.is_some() { Status::Failed } else { Status::Succeeded };
-        (record.end_ms, record.error) = (Some(self.now_ms()), error.map(Error::to_string));
+        (record.end_ms, record.error) = (Some(self.record.now_ms()), error.map(Error::to_string));
+        state.idle_since_ms = record.end_ms;
+        state.running_jobs = state.running_jobs.saturating_sub(1);
         // The file should be current even if the program exits without dropping its context, but a program of
         // many short jobs must not spend its time on that.
         let due = error.is_some() || state.saved.is_none_or(|(when, took)| when.elapsed() > 10 * took);
         drop(state);
+        self.live.lock().clear();
         if due && let Err(error) = self.save() {
             self.warn(error.to_string());
         }
@@ -85,7 +145,8 @@ impl History {
 
     /// Records a failure that no job has reported, such as a missing input or a failed commit.
     pub(crate) fn note_failure(&self, name: String, error: &Error) {
-        let reported = self.state.lock().report.jobs.last().is_some_and(|job| job.error == Some(error.to_string()));
+        let reported =
+            self.record.state.lock().report.jobs.last().is_some_and(|job| job.error == Some(error.to_string()));
         if !reported {
             self.end_job(self.start_job(name), Some(error));
         }
@@ -100,9 +161,9 @@ impl History {
         partitions: usize,
         parents: impl Iterator<Item = &'a u64>,
     ) -> usize {
-        let State { report, stages, .. } = &mut *self.state.lock();
+        let State { report, stages, .. } = &mut *self.record.state.lock();
         let parents = parents.filter_map(|parent| stages.get(parent).copied()).collect();
-        *stages.entry(scope).or_insert_with(|| {
+        let id = *stages.entry(scope).or_insert_with(|| {
             let id = report.stages.len();
             report.stages.push(StageRecord {
                 id,
@@ -111,40 +172,64 @@ impl History {
                 parents,
                 partitions,
                 tasks: Vec::new(),
+                operators: Vec::new(),
                 started: HashMap::new(),
+                tally: Default::default(),
             });
             id
-        })
+        });
+        report.stages[id].tally.job = job;
+        id
+    }
+
+    /// Names the calls that a stage runs, in the order that records pass through them.
+    pub(crate) fn note_operators(&self, stage: usize, operators: impl Iterator<Item = impl Display>) {
+        // One call may make several RDDs.
+        let operators = operators.map(|operator| operator.to_string()).unique().collect();
+        self.record.state.lock().report.stages[stage].operators = operators;
     }
 
     pub(crate) fn attempts_started(&self, stage: usize, partition: usize) -> u32 {
-        self.state.lock().report.stages[stage].started.get(&partition).copied().unwrap_or(0)
+        self.record.state.lock().report.stages[stage].started.get(&partition).copied().unwrap_or(0)
     }
 
     pub(crate) fn has_started_tasks(&self) -> bool {
-        self.state.lock().report.stages.iter().any(|stage| !stage.tasks.is_empty())
+        self.record.state.lock().report.stages.iter().any(|stage| !stage.tasks.is_empty())
     }
 
     pub(crate) fn start_task(&self, stage: usize, start: TaskStart) -> usize {
-        let stage = &mut self.state.lock().report.stages[stage];
+        let stage = &mut self.record.state.lock().report.stages[stage];
         *stage.started.entry(start.partition).or_default() += 1;
-        let (status, metrics) = (Status::Running, Metrics::default());
-        stage.tasks.push(TaskRecord { start, status, start_ms: self.now_ms(), end_ms: None, metrics, error: None });
+        let start_ms = self.record.now_ms();
+        stage.tally.start(start.partition, start_ms);
+        stage.tasks.push(TaskRecord {
+            input_is_local: start.input_is_local(),
+            start,
+            status: Status::Running,
+            start_ms,
+            end_ms: None,
+            metrics: Metrics::default(),
+            error: None,
+        });
         stage.tasks.len() - 1
     }
 
     pub(crate) fn end_task(&self, stage: usize, row: usize, status: Status, metrics: Metrics, error: Option<&Error>) {
-        let task = &mut self.state.lock().report.stages[stage].tasks[row];
+        let stage = &mut self.record.state.lock().report.stages[stage];
+        let (task, now) = (&mut stage.tasks[row], self.record.now_ms());
+        stage.tally.end(task.start.partition, status, &metrics, now);
         (task.status, task.metrics, task.end_ms, task.error) =
-            (status, metrics, Some(self.now_ms()), error.map(Error::to_string));
+            (status, metrics, Some(now), error.map(Error::to_string));
     }
 
-    pub(crate) fn save(&self) -> Result<()> {
+    fn save(&self) -> Result<()> {
         let Some(file) = &self.file else { return Ok(()) };
-        let (mut state, start) = (self.state.lock(), Instant::now());
-        let written =
-            serde_json::to_vec(&state.report).map_err(std::io::Error::from).and_then(|json| std::fs::write(file, json));
-        state.saved = Some((Instant::now(), start.elapsed()));
+        // Held throughout, so that jobs which end together write one after the other.
+        let (file, start) = (file.lock(), Instant::now());
+        let json = self.record.json();
+        let is_page = file.extension().is_some_and(|suffix| suffix.eq_ignore_ascii_case("html"));
+        let written = std::fs::write(&*file, if is_page { page::saved(&json) } else { json });
+        self.record.state.lock().saved = Some((Instant::now(), start.elapsed()));
         written.map_err(|error| classify::invalid(format_args!("cannot write the report {}: {error}", file.display())))
     }
 }

@@ -1,13 +1,24 @@
 //! The report as it is written. Fields may be added; none may change or go without a new version.
 
+use super::progress::Tally;
 use howdah_core::wire::Metrics;
 use howdah_locality::Locality;
 use serde::Serialize;
 use std::collections::HashMap;
+use std::path::Path;
+use std::time::UNIX_EPOCH;
 
 #[derive(Serialize)]
 pub(crate) struct Report {
     version: u32,
+    /// The program's file name. Its arguments are left out, since they may hold secrets.
+    program: String,
+    pub(super) master: String,
+    /// Since 1970. Every other time counts from this one.
+    started_at_ms: u64,
+    pub(super) elapsed_ms: u64,
+    /// Whether the program has stopped its context.
+    pub(super) finished: bool,
     pub(super) jobs: Vec<JobRecord>,
     pub(super) stages: Vec<StageRecord>,
     pub(super) warnings: Vec<String>,
@@ -15,7 +26,18 @@ pub(crate) struct Report {
 
 impl Default for Report {
     fn default() -> Self {
-        Self { version: 1, jobs: Vec::new(), stages: Vec::new(), warnings: Vec::new() }
+        let program = std::env::args_os().next().unwrap_or_default();
+        Self {
+            version: 1,
+            program: Path::new(&program).file_name().unwrap_or_default().to_string_lossy().into_owned(),
+            master: String::new(),
+            started_at_ms: UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64,
+            elapsed_ms: 0,
+            finished: false,
+            jobs: Vec::new(),
+            stages: Vec::new(),
+            warnings: Vec::new(),
+        }
     }
 }
 
@@ -51,10 +73,14 @@ pub(super) struct StageRecord {
     /// The stages whose shuffles it reads.
     pub(super) parents: Vec<usize>,
     pub(super) partitions: usize,
+    /// The calls that it runs.
+    pub(super) operators: Vec<String>,
     pub(super) tasks: Vec<TaskRecord>,
     /// How many attempts of each partition have started.
     #[serde(skip)]
     pub(super) started: HashMap<usize, u32>,
+    #[serde(skip)]
+    pub(super) tally: Tally,
 }
 
 /// What is known of an attempt when it starts.
@@ -71,10 +97,18 @@ pub(crate) struct TaskStart {
     pub(crate) input: Option<String>,
 }
 
+impl TaskStart {
+    /// Whether it reads a file on the machine where it runs.
+    pub(super) fn input_is_local(&self) -> bool {
+        self.input.as_ref().is_some_and(|input| self.locality <= Locality::NodeLocal || input.starts_with("file:"))
+    }
+}
+
 #[derive(Serialize)]
 pub(super) struct TaskRecord {
     #[serde(flatten)]
     pub(super) start: TaskStart,
+    pub(super) input_is_local: bool,
     pub(super) status: Status,
     pub(super) start_ms: u64,
     pub(super) end_ms: Option<u64>,

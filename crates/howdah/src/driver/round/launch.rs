@@ -58,6 +58,8 @@ impl<'a> Round<'a> {
             if let Target::Driver(results) = &stage.target { results.len() } else { stage.root.partitions()? };
         let number =
             driver.history.stage(stage.scope, job.number, stage.origin.to_string(), partitions, walk.shuffles.keys());
+        let origins = walk.rdds.values().map(|seen| seen.node.origin).chain([stage.origin]);
+        driver.history.note_operators(number, origins);
         let mut round = Self {
             job,
             stage,

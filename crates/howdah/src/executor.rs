@@ -1,0 +1,55 @@
+//! The executors of a cluster, as a program may see them.
+
+use crate::custom::Place;
+use crate::{Context, Location, Result};
+use howdah_hadoop::BlockHost;
+use howdah_locality::{Host, same_host};
+
+/// A process that runs tasks. [`Context::executors`] lists them.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Executor {
+    /// Its id in the report. A process that rejoins its scheduler gets a new one.
+    pub id: String,
+    /// The name or address that it listens on.
+    pub host: String,
+    /// The port that it listens on.
+    pub port: u16,
+    /// How many tasks it runs at once.
+    pub cores: usize,
+    /// Whether it runs the same binary as this driver. If not, it takes none of its tasks.
+    pub runs_this_program: bool,
+    names: Vec<String>,
+}
+
+impl Executor {
+    /// Whether its tasks read the blocks on `host` locally.
+    pub fn is_on(&self, host: &BlockHost) -> bool {
+        same_host(&Host { name: host.name.clone(), address: host.address.clone(), rack: None }, &self.names)
+    }
+}
+
+impl Location {
+    /// That very executor. A task waits `howdah.locality.wait.process` for it.
+    pub fn executor(executor: &Executor) -> Self {
+        Self { place: Place::Executor(executor.id.clone()), bytes: 0 }
+    }
+}
+
+impl Context {
+    /// The cluster's executors at this moment, by host. This starts or reaches the cluster.
+    pub fn executors(&self) -> Result<Vec<Executor>> {
+        let connection = self.driver.connect()?;
+        let describe = |(executor, runs_this_program): (howdah_ballista::ExecutorInfo, bool)| Executor {
+            id: executor.id,
+            host: executor.host,
+            port: executor.port,
+            cores: executor.cores as usize,
+            runs_this_program,
+            names: executor.names,
+        };
+        let mut executors: Vec<_> = connection.executors().into_iter().map(describe).collect();
+        executors.sort_by(|a, b| (&a.host, a.port).cmp(&(&b.host, b.port)));
+        Ok(executors)
+    }
+}

@@ -1,0 +1,33 @@
+// Elements and numbers. Text from the report reaches the page only as text nodes, never as markup.
+
+const find = (selector) => document.querySelector(selector);
+
+function element(tag, properties, ...children) {
+  const made = Object.assign(document.createElement(tag), properties);
+  made.append(...children.filter((child) => child || child === 0));
+  return made;
+}
+
+const span = (className, ...children) => element("span", { className }, ...children);
+const link = (text, onclick) => element("button", { type: "button", className: "link", onclick }, text);
+
+const numberFormat = new Intl.NumberFormat("en");
+const count = (number) => numberFormat.format(number);
+const counted = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
+// Rounded down, so that 100% means all.
+const percent = (part, whole) => (whole ? `${Math.floor((part * 100) / whole)}%` : "");
+
+function bytes(number) {
+  const power = number < 1024 ? 0 : Math.min(5, Math.floor(Math.log2(number) / 10));
+  const scaled = number / 1024 ** power;
+  return `${scaled.toFixed(power && scaled < 100 ? 1 : 0)} ${["B", "KiB", "MiB", "GiB", "TiB", "PiB"][power]}`;
+}
+
+function duration(ms) {
+  if (ms < 1000) return `${Math.round(ms)} ms`;
+  if (ms < 60_000) return `${(ms / 1000).toFixed(1)} s`;
+  const seconds = Math.round(ms / 1000);
+  const minutes = Math.floor(seconds / 60);
+  return minutes < 60 ? `${minutes} min ${seconds % 60} s` : `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
+}
+

@@ -1,0 +1,88 @@
+// The stage graph: a box for each stage with the calls that it runs, and an arrow for each shuffle.
+
+const BOX = { width: 290, gapX: 96, gapY: 12, line: 18, frame: 64, mostCalls: 6 };
+const MOST_BOXES = 40;
+
+function svg(tag, attributes, ...children) {
+  const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  Object.entries(attributes).forEach(([name, value]) => made.setAttribute(name, value));
+  made.append(...children);
+  return made;
+}
+
+function calls(stage) {
+  const all = stage.operators.length ? stage.operators : [stage.name];
+  if (all.length <= BOX.mostCalls) return all;
+  return [...all.slice(0, 2), `${all.length - BOX.mostCalls + 1} more`, ...all.slice(3 - BOX.mostCalls)];
+}
+
+// Each stage goes one column to the right of its last parent. Parents have lower ids.
+function layOut(stages) {
+  const [boxes, bottoms] = [new Map(), []];
+  for (const stage of stages) {
+    const parents = stage.parents.map((id) => boxes.get(id)).filter(Boolean);
+    const column = Math.max(-1, ...parents.map((parent) => parent.column)) + 1;
+    const y = Math.max(bottoms[column] ?? 0, parents[0]?.y ?? 0);
+    const height = BOX.frame + BOX.line * calls(stage).length;
+    bottoms[column] = y + height + BOX.gapY;
+    boxes.set(stage.id, { stage, parents, column, x: column * (BOX.width + BOX.gapX), y, height });
+  }
+  return [...boxes.values()];
+}
+
+function stageBox({ stage, x, y, height }, isChosen, choose) {
+  const filled = span("");
+  filled.style.width = percent(stage.done, stage.partitions);
+  const call = (text) => {
+    const [, name, site] = text.match(/^(.*) (at \S+)$/) ?? [null, text, ""];
+    return element("span", { title: text }, name, " ", span("faint", site));
+  };
+  const sizes = ["input_bytes", "cache_read_bytes", "spill_bytes", "output_bytes"].filter((size) => stage[size]);
+  const facts = [duration(stage.end - stage.start), ...sizes.map((size) => `${SIZES[size].toLowerCase()} ${bytes(stage[size])}`)];
+  const box = element(
+    "button",
+    { type: "button", className: isChosen ? "stage chosen" : "stage", onclick: () => choose(isChosen ? null : stage.id) },
+    span("title", element("b", {}, `Stage ${stage.id}`), taskCounts(stage)),
+    span(`meter ${stage.status}`, filled),
+    ...calls(stage).map(call),
+    span("faint", stage.tasks.length ? facts.join(" · ") : "no task has started"),
+  );
+  Object.assign(box.style, { left: `${x}px`, top: `${y}px`, width: `${BOX.width}px`, height: `${height}px` });
+  return box;
+}
+
+function taskCounts(stage) {
+  const failed = stage.failed > 0 && span("failed", ` (${count(stage.failed)} failed)`);
+  return span("", `${count(stage.done)} / ${count(stage.partitions)}`, failed);
+}
+
+function arrow(from, to) {
+  const [x1, y1, x2, y2] = [from.x + BOX.width, from.y + 30, to.x - 2, to.y + 30];
+  const bend = x2 - BOX.gapX / 3;
+  return [
+    svg("path", { d: `M${x1} ${y1} H${bend - 12} C${bend + 8} ${y1} ${bend - 8} ${y2} ${bend + 12} ${y2} H${x2} m-6 -4 l6 4 l-6 4` }),
+    svg("text", { x: x1 + BOX.gapX / 2 - 6, y: y1 - 6 }, bytes(from.stage.shuffle_write_bytes)),
+  ];
+}
+
+function drawGraph(section, stages, chosen, choose) {
+  const end = Math.min(stages.length, Math.max(MOST_BOXES, (chosen ?? stages.length) + MOST_BOXES / 2));
+  const shown = stages.slice(Math.max(0, end - MOST_BOXES), end);
+  section.querySelector("small").textContent =
+    shown.length < stages.length
+      ? `Stages ${shown[0].id} to ${end - 1} of ${count(stages.length)}. Choose another in the table below`
+      : "Arrows are shuffles. Choose a stage to see only its tasks";
+  const boxes = layOut(shown);
+  const width = Math.max(0, ...boxes.map((box) => box.x + BOX.width));
+  const height = Math.max(0, ...boxes.map((box) => box.y + box.height));
+  const arrows = boxes.flatMap((box) => box.parents.flatMap((parent) => arrow(parent, box)));
+  const plane = element(
+    "div",
+    { className: "plane" },
+    svg("svg", { width, height }, ...arrows),
+    ...boxes.map((box) => stageBox(box, box.stage.id === chosen, choose)),
+  );
+  Object.assign(plane.style, { width: `${width}px`, height: `${height}px` });
+  section.querySelector(".scroll").replaceChildren(plane);
+}
+
