@@ -1,1 +1,17 @@
-//! Tests of Howdah against real HDFS, S3, Spark and executor processes.
+//! What the end-to-end tests share: the `howdah` program, the testbed, clusters of real processes, and reports.
+//!
+//! `tests/cli` drives the `howdah` program. `tests/cluster` runs closures of its own, on copies of itself.
+
+mod cluster;
+mod files;
+mod flaky;
+mod process;
+mod report;
+mod testbed;
+
+pub use cluster::Cluster;
+pub use files::{Folder, files_under, word_counts, words};
+pub use flaky::FlakyS3;
+pub use process::{Process, Run, assert_mentions, eventually, howdah, howdah_program};
+pub use report::{Attempt, Report, Stage};
+pub use testbed::{hadoop, s3_endpoint, unique};

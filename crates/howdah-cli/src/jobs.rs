@@ -1,6 +1,7 @@
 //! The jobs that read records.
 
 use crate::args::{Format, Input, Rewrite};
+use crate::words::for_each_word;
 use bytes::Bytes;
 use howdah::hadoop::input::plan_splits;
 use howdah::hadoop::sequence::SequenceFileAsTextFormat;
@@ -22,17 +23,12 @@ fn records(context: &Context, input: &Input) -> Rdd<Bytes> {
     }
 }
 
-/// The words of `line`, which end at ASCII whitespace.
-fn words(line: &str) -> impl Iterator<Item = &str> {
-    line.split_ascii_whitespace()
-}
-
 pub(crate) fn wordcount(context: &Context, args: &Rewrite) -> Result<()> {
     let add = |a: u64, b: u64| a + b;
     let counts = match args.input.format {
         Format::Text => {
             let lines = context.lines(&args.input.paths).min_partitions(args.input.min_partitions(context));
-            let emit = |line: &str, out: &mut howdah::Emitter<str, u64>| words(line).for_each(|word| out.emit(word, 1));
+            let emit = |line: &str, out: &mut howdah::Emitter<str, u64>| for_each_word(line, |word| out.emit(word, 1));
             match args.partitions {
                 Some(partitions) => lines.flat_map_reduce_in(partitions.get(), emit, add),
                 None => lines.flat_map_reduce(emit, add),
@@ -40,7 +36,9 @@ pub(crate) fn wordcount(context: &Context, args: &Rewrite) -> Result<()> {
         }
         Format::Sequence => {
             let ones = records(context, &args.input).flat_map(|record| {
-                words(&String::from_utf8_lossy(&record)).map(|word| (word.to_owned(), 1)).collect::<Vec<_>>()
+                let mut ones = Vec::new();
+                for_each_word(&String::from_utf8_lossy(&record), |word| ones.push((word.to_owned(), 1)));
+                ones
             });
             match args.partitions {
                 Some(partitions) => ones.reduce_by_key_in(partitions.get(), add),

@@ -18,7 +18,11 @@ impl<T: Data> Rdd<T> {
             let (count, mut walk) = (parent.num_partitions()?, Walk::new(&parent.context().driver));
             let preferences =
                 (0..count).map(|index| Ok(walk.visit(&parent.node, index)?.preference)).collect::<Result<Vec<_>>>()?;
-            let hosts: Vec<_> = preferences.iter().map(|preference| preference.hosts.clone()).collect();
+            let placed = parent.context().driver.settings.locality;
+            let hosts: Vec<_> = preferences
+                .iter()
+                .map(|preference| if placed { preference.hosts.clone() } else { Vec::new() })
+                .collect();
             let groups = howdah_locality::coalesce(&hosts, check_count(partitions)?).into_iter().map(|group| {
                 let bytes = group.parents.iter().map(|index| preferences[*index].bytes).sum();
                 Concatenation {

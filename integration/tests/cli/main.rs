@@ -1,0 +1,6 @@
+//! Tests that drive the `howdah` program, as a user at a shell would.
+
+mod bad_input;
+mod jobs;
+mod main_job;
+mod monitoring;

@@ -1,0 +1,35 @@
+//! Tests with closures of their own. This program runs again as their executors and schedulers.
+
+/// Lists a module's tests.
+macro_rules! trials {
+    ($($test:ident),* $(,)?) => {
+        pub(crate) fn trials() -> Vec<libtest_mimic::Trial> {
+            let module = module_path!().trim_start_matches("cluster::");
+            vec![$(libtest_mimic::Trial::test(format!("{module}::{}", stringify!($test)), || {
+                $test();
+                Ok(())
+            })),*]
+        }
+    };
+}
+
+mod caching;
+mod faults;
+mod model;
+mod operators;
+mod recovery;
+mod support;
+mod tasks;
+
+fn main() -> howdah::Result<std::process::ExitCode> {
+    howdah::Context::builder().take_role()?;
+    let modules = [
+        caching::trials(),
+        faults::trials(),
+        model::trials(),
+        operators::trials(),
+        recovery::trials(),
+        tasks::trials(),
+    ];
+    Ok(libtest_mimic::run(&libtest_mimic::Arguments::from_args(), modules.into_iter().flatten().collect()).exit_code())
+}
