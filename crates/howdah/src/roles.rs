@@ -28,13 +28,17 @@ Environment:
   HOWDAH_SECRET or HOWDAH_SECRET_FILE              the cluster's shared secret
   HOWDAH_TLS_CA, HOWDAH_TLS_CERT, HOWDAH_TLS_KEY   PEM files for TLS";
 
+fn help(example: &str) -> String {
+    format!("Example:\n  {example}\n\n{ACCESS_HELP}")
+}
+
 #[derive(Parser)]
 enum Role {
     /// Serve the tasks of drivers that run this same binary
-    #[command(after_help = ACCESS_HELP)]
+    #[command(after_help = help("howdah executor --scheduler df://scheduler:50050 --host worker1 --cores 8"))]
     Executor(ExecutorArgs),
     /// Place the tasks of any number of drivers
-    #[command(after_help = ACCESS_HELP)]
+    #[command(after_help = help("HOWDAH_SECRET_FILE=howdah.secret howdah scheduler --bind 0.0.0.0:50050"))]
     Scheduler(SchedulerArgs),
 }
 

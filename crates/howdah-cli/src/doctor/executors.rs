@@ -54,6 +54,9 @@ pub(super) fn examine(
 ) -> Result<()> {
     let executors = match context.executors() {
         Err(error) if error.kind() == ErrorKind::Cancelled => return Err(error),
+        Err(error) if error.kind() != ErrorKind::Cluster => {
+            return list.fail("work files", &Problem::new(error, "correct howdah.local.dir or howdah.shuffle.dir"));
+        }
         Err(error) => {
             let fix = "check --master, that its scheduler runs, and that HOWDAH_SECRET and HOWDAH_TLS_CA match its own";
             return list.fail("the cluster", &Problem::new(error, fix));
@@ -79,7 +82,7 @@ pub(super) fn examine(
             Ok(outcomes) => {
                 for (check, outcome) in checks.iter().zip(outcomes) {
                     let Err(mut problem) = outcome else { continue };
-                    problem.fix += " (on that executor, which does not get the driver's secrets)";
+                    problem.fix.insert_str(0, "on that executor, ");
                     list.fail(&format!("{name}: {check}"), &problem)?;
                 }
             }
@@ -116,17 +119,18 @@ fn compare_hosts(executors: &[Executor], datanodes: &BTreeSet<BlockHost>, list: 
         return Ok(());
     }
     list.heading(&format!("Locality, by the {} holding the files listed", counted(datanodes.len(), "DataNode")))?;
-    let (beside, apart): (Vec<_>, Vec<_>) = executors
-        .iter()
-        .map(|executor| (name(executor), datanodes.iter().find(|datanode| executor.is_on(datanode))))
-        .partition(|pair| pair.1.is_some());
-    for (name, datanode) in beside.iter().filter_map(|(name, datanode)| Some((name, (*datanode)?))) {
-        let rack = datanode.rack.as_ref().map(|rack| format!(" in {rack}")).unwrap_or_default();
-        list.pass(&format!("{name} shares a host with the DataNode {}{rack}", datanode.name))?;
-    }
-    for (name, _) in apart {
-        let fix = "run it on a DataNode, with --host set to that DataNode's name";
-        list.warn(&format!("{name} is on none of them, so it reads over the network"), fix)?;
+    let with_rack = |datanode: &BlockHost| match &datanode.rack {
+        Some(rack) => format!("{} in {rack}", datanode.name),
+        None => datanode.name.clone(),
+    };
+    for executor in executors {
+        let beside: Vec<_> = datanodes.iter().filter(|datanode| executor.is_on(datanode)).map(with_rack).collect();
+        if beside.is_empty() {
+            let fix = "run it on a DataNode, with --host set to that DataNode's name";
+            list.warn(&format!("{} is on none of them, so it reads over the network", name(executor)), fix)?;
+        } else {
+            list.pass(&format!("{} shares a host with the DataNode {}", name(executor), beside.join(" and ")))?;
+        }
     }
     let is_alone = |datanode: &&BlockHost| !executors.iter().any(|executor| executor.is_on(datanode));
     let alone: Vec<_> = datanodes.iter().filter(is_alone).map(|datanode| &*datanode.name).collect();

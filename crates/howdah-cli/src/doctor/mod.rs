@@ -75,7 +75,8 @@ impl Doctor {
                 async { Result::<_>::Ok(survey.examine(&check, context.file_systems(), self.timeout).await) };
             let (narrowed, outcome) = context.block_on(examined)?;
             list.record(&check.to_string(), &outcome)?;
-            for_executors.push(narrowed);
+            // Every executor would repeat a failure of the driver.
+            for_executors.extend(outcome.is_ok().then_some(narrowed));
         }
         list.heading("Executors")?;
         executors::examine(context, &for_executors, &survey.datanodes, self.timeout, list)

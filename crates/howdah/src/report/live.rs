@@ -104,3 +104,23 @@ impl Live {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::time::Instant;
+
+    #[test]
+    fn nothing_shows_and_no_port_opens_until_jobs_have_run_for_a_second() {
+        let record = Arc::new(Record { start: Instant::now() - Duration::from_secs(2), state: Mutex::default() });
+        let mut live = Live { page_is_due: true, ..Live::default() };
+        let mut shows = |running_jobs, busy_since_ms| {
+            *record.state.lock() = crate::report::State { running_jobs, busy_since_ms, ..Default::default() };
+            live.refresh(&record);
+            (live.is_long, live.server.is_some())
+        };
+        assert_eq!(shows(0, 0), (false, false), "the program is old, but runs no job");
+        assert_eq!(shows(1, record.now_ms()), (false, false), "its job has just begun");
+        assert_eq!(shows(1, 0), (true, true));
+    }
+}

@@ -110,6 +110,7 @@ impl History {
 
     pub(crate) fn start_job(&self, name: String) -> usize {
         let (state, now) = (&mut *self.record.state.lock(), self.record.now_ms());
+        tracing::info!("job {} starts: {name}", state.report.jobs.len());
         if state.running_jobs == 0 && state.idle_since_ms.is_none_or(|since| now - since > PAUSE_MS) {
             state.busy_since_ms = now;
         }
@@ -131,6 +132,8 @@ impl History {
         let record = &mut state.report.jobs[job];
         record.status = if error.is_some() { Status::Failed } else { Status::Succeeded };
         (record.end_ms, record.error) = (Some(self.record.now_ms()), error.map(Error::to_string));
+        let ending = if error.is_some() { "failed" } else { "succeeded" };
+        tracing::info!("job {job} {ending} after {} ms", self.record.now_ms() - record.start_ms);
         state.idle_since_ms = record.end_ms;
         state.running_jobs = state.running_jobs.saturating_sub(1);
         // The file should be current even if the program exits without dropping its context, but a program of
@@ -198,6 +201,7 @@ impl History {
     }
 
     pub(crate) fn start_task(&self, stage: usize, start: TaskStart) -> usize {
+        tracing::debug!("partition {} of stage {stage} starts on {} ({})", start.partition, start.host, start.locality);
         let stage = &mut self.record.state.lock().report.stages[stage];
         *stage.started.entry(start.partition).or_default() += 1;
         let start_ms = self.record.now_ms();

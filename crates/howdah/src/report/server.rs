@@ -8,27 +8,32 @@ use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use howdah_core::blocking::{block_on, runtime};
+use parking_lot::Mutex;
 use serde::Deserialize;
 use std::io;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use subtle::ConstantTimeEq;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
-/// How long the end of a program waits for open pages to take the final report.
-const FAREWELL: Duration = Duration::from_secs(1);
+/// How long the end of a program waits for an open page to take the final report.
+const FAREWELL: Duration = Duration::from_secs(2);
 
 pub(super) struct Server {
     pub(super) url: String,
-    ended: CancellationToken,
+    site: Arc<Site>,
     serving: AbortOnDropHandle<io::Result<()>>,
 }
 
 struct Site {
     token: String,
     record: Arc<Record>,
+    /// When a page last got the report. It asks again at once.
+    answered: Mutex<Option<Instant>>,
     ended: CancellationToken,
+    /// No more requests are taken. Those that are open are still answered.
+    closed: CancellationToken,
 }
 
 #[derive(Deserialize)]
@@ -43,19 +48,24 @@ impl Server {
         let _inside = runtime().enter();
         let listener = std::net::TcpListener::bind(address)?;
         listener.set_nonblocking(true)?;
-        let (token, ended) = (page::random_token(), CancellationToken::new());
+        let (token, ended, closed) = (page::random_token(), CancellationToken::new(), CancellationToken::new());
         let url = format!("http://{}/{token}/", listener.local_addr()?);
+        let site = Arc::new(Site { token, record, answered: Mutex::default(), ended, closed: closed.clone() });
         let routes = Router::new()
             .route("/{token}/", get(html))
             .route("/{token}/report.json", get(json))
-            .with_state(Arc::new(Site { token, record, ended: ended.clone() }));
+            .with_state(site.clone());
         let serving = axum::serve(tokio::net::TcpListener::from_std(listener)?, routes)
-            .with_graceful_shutdown(ended.clone().cancelled_owned());
-        Ok(Self { url, ended, serving: AbortOnDropHandle::new(runtime().spawn(serving.into_future())) })
+            .with_graceful_shutdown(closed.cancelled_owned());
+        Ok(Self { url, site, serving: AbortOnDropHandle::new(runtime().spawn(serving.into_future())) })
     }
 
     pub(super) fn stop(self) {
-        self.ended.cancel();
+        self.site.ended.cancel();
+        // A page that is between two requests closes the server with its next one.
+        if self.site.answered.lock().is_none_or(|when| when.elapsed() > FAREWELL) {
+            self.site.closed.cancel();
+        }
         let _ = block_on(async { tokio::time::timeout(FAREWELL, self.serving).await });
     }
 }
@@ -78,6 +88,10 @@ async fn json(
 ) -> Result<Response, StatusCode> {
     site.admit(&token)?;
     site.ended.run_until_cancelled(tokio::time::sleep(Duration::from_millis(poll.wait.into()))).await;
+    *site.answered.lock() = Some(Instant::now());
+    if site.ended.is_cancelled() {
+        site.closed.cancel();
+    }
     let report = tokio::task::spawn_blocking(move || site.record.json()).await;
     Ok(respond("application/json", report.map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)?))
 }

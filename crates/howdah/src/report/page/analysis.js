@@ -48,6 +48,19 @@ function place(task) {
   return task.preferred_hosts.length ? "remote" : "anywhere";
 }
 
+function splitInput(task) {
+  const [, path, start, length, moreFiles] = task.input?.match(/^(.*):(\d+)\+(\d+)( and \d+ more)?$/s) ?? [];
+  const range = start && [Number(start), Number(start) + Number(length)];
+  Object.assign(task, { path: path ?? task.input ?? "", range, moreFiles });
+}
+
+// The folder that holds all of the paths, with its slash.
+function commonFolder(paths) {
+  let folder = paths[0]?.replace(/[^/]*$/, "") ?? "";
+  for (const path of paths) while (!path.startsWith(folder)) folder = folder.replace(/[^/]*\/$/, "");
+  return /:\/\/?$/.test(folder) ? "" : folder;
+}
+
 function analyseStage(stage, report) {
   for (const task of stage.tasks) {
     task.stage = stage.id;
@@ -55,6 +68,7 @@ function analyseStage(stage, report) {
     task.time = task.end - task.start_ms;
     task.read = task.input_bytes + task.shuffle_read_bytes + task.cache_read_bytes;
     task.place = place(task);
+    splitInput(task);
   }
   Object.assign(stage, totals(stage.tasks));
   stage.done = new Set(stage.succeeded.map((task) => task.partition)).size;
@@ -102,6 +116,8 @@ function analyse(report) {
       executor.tasks.forEach((task) => (task.executorName = executor.name));
     });
   }
-  return { ...report, ...totals(tasks), executors };
+  const folder = commonFolder(tasks.map((task) => task.path).filter(Boolean));
+  tasks.forEach((task) => (task.file = task.path.slice(folder.length)));
+  return { ...report, ...totals(tasks), executors, folder };
 }
 

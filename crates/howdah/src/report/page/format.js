@@ -8,6 +8,15 @@ function element(tag, properties, ...children) {
   return made;
 }
 
+// The live page is drawn every second, which must not cost the reader their focus or their place in a long message.
+function update(container, ...children) {
+  const old = container.children;
+  if (old.length === children.length && children.every((child, index) => child.isEqualNode(old[index]))) return;
+  const focused = [...container.querySelectorAll("button")].indexOf(document.activeElement);
+  container.replaceChildren(...children);
+  container.querySelectorAll("button")[focused]?.focus({ preventScroll: true });
+}
+
 const span = (className, ...children) => element("span", { className }, ...children);
 const link = (text, onclick) => element("button", { type: "button", className: "link", onclick }, text);
 

@@ -83,6 +83,6 @@ function drawGraph(section, stages, chosen, choose) {
     ...boxes.map((box) => stageBox(box, box.stage.id === chosen, choose)),
   );
   Object.assign(plane.style, { width: `${width}px`, height: `${height}px` });
-  section.querySelector(".scroll").replaceChildren(plane);
+  update(section.querySelector(".scroll"), plane);
 }
 

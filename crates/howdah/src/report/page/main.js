@@ -35,6 +35,7 @@ function drawTasks() {
     return words.every((word) => text.includes(word));
   };
   const tasks = chosen === null ? view.tasks : view.stages[chosen].tasks;
+  find("#tasks small").textContent = view.folder && `Files are in ${view.folder}`;
   tables.tasks.show(words.length ? tasks.filter(matches) : tasks);
 }
 
@@ -62,8 +63,8 @@ function show(report, isLive) {
   if (isLive && !view.finished) showStatus("running", "running");
   else if (view.jobs.some((job) => job.status === "running")) showStatus("stopped", "unfinished");
   else showStatus(last ?? "stopped", last ?? "no job ran");
-  // Drawing would take away the text that the reader is selecting.
-  if (view.finished || getSelection().isCollapsed) draw();
+  // Drawing would take away the text that the reader has selected, or the button that they are pressing.
+  if (view.finished || (getSelection().isCollapsed && !find("main button:active"))) draw();
 }
 
 async function follow() {

@@ -35,7 +35,7 @@ function drawList(section, items, whereMoreAre) {
   const more = items.length > MOST_ITEMS ? [[span("faint", `${count(items.length - MOST_ITEMS)} more ${whereMoreAre}`)]] : [];
   section.hidden = !items.length;
   const shown = [...items.slice(0, MOST_ITEMS), ...more];
-  section.querySelector("ul").replaceChildren(...shown.map((item) => element("li", {}, ...item)));
+  update(section.querySelector("ul"), ...shown.map((item) => element("li", {}, ...item)));
 }
 
 const stageLink = (id, choose) => link(`Stage ${id}`, () => choose(id));
@@ -144,7 +144,19 @@ const TASK_COLUMNS = [
   { title: "Time", value: (task) => task.time, show: taskTime },
   inputColumn,
   ...otherSizeColumns,
-  { title: "File:start+length", kind: "long", optional: true, value: (task) => task.input ?? "" },
+  {
+    title: "File",
+    kind: "long",
+    optional: true,
+    value: (task) => task.path,
+    show: (task) => element("span", { title: task.path }, task.file, span("faint", task.moreFiles)),
+  },
+  {
+    title: "Byte range",
+    optional: true,
+    value: (task) => task.range?.[1] ?? 0,
+    show: (task) => task.range?.map(count).join(" – "),
+  },
   errorColumn,
 ];
 

@@ -26,12 +26,14 @@ class Table {
     const cell = (row, column) => element("td", { className: column.kind ?? "" }, (column.show ?? column.value)(row));
     const line = (row) =>
       element("tr", { className: this.isChosen(row) ? "chosen" : "" }, ...columns.map((column) => cell(row, column)));
-    this.table.replaceChildren(
+    update(
+      this.table,
       element("thead", {}, element("tr", {}, ...columns.map((column) => this.heading(column)))),
       element("tbody", {}, ...sorted.slice(first, last).map(line)),
     );
     this.pager.hidden = rows.length > 0 && rows.length <= pageSize;
-    this.pager.replaceChildren(
+    update(
+      this.pager,
       span("faint", rows.length ? `${count(first + 1)} to ${count(last)} of ${count(rows.length)}` : "None"),
       ...(rows.length ? [this.turner("Previous", -1, first === 0), this.turner("Next", 1, last === rows.length)] : []),
     );
