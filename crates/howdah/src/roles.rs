@@ -6,6 +6,7 @@ use bytes::Bytes;
 use clap::{Args, Parser};
 use howdah_ballista::{Access, Executor, ExecutorInfo, ExecutorOptions, Link, Scheduler, SchedulerOptions, TaskLaunch};
 use howdah_core::blocking::block_on;
+use howdah_core::hash::stable_hash;
 use howdah_core::settings::{Settings, default_executor_memory};
 use howdah_core::wire::Peer;
 use howdah_core::worker::{Connectors, Network, Worker};
@@ -22,6 +23,10 @@ use tracing_subscriber::EnvFilter;
 const INHERITANCE: &str = "HOWDAH_SPAWNED_SETTINGS";
 /// The libraries below us log failures that we go on to handle or report.
 const DEFAULT_LOGS: &str = "off,howdah=warn";
+
+const ELF_HEAD_BYTES: u64 = 4096;
+/// The type and owner of the note that holds a linker's build id.
+const BUILD_ID_NOTE: &[u8] = b"\x03\0\0\0GNU\0";
 
 const ACCESS_HELP: &str = "\
 Environment:
@@ -158,14 +163,14 @@ pub(crate) fn inheritance(configuration: &Configuration, executors: u32) -> Resu
 
 /// A digest of the running binary. Closures are found by type, so only the same binary runs the same code.
 pub(crate) fn build_id() -> Result<String> {
-    let (mut binary, mut digest) = (std::fs::File::open("/proc/self/exe")?, xxhash_rust::xxh3::Xxh3::new());
-    let mut buffer = vec![0; 1 << 20];
-    loop {
-        match binary.read(&mut buffer)? {
-            0 => return Ok(format!("{:016x}", digest.digest())),
-            length => digest.update(&buffer[..length]),
-        }
+    let (mut binary, mut bytes) = (std::fs::File::open("/proc/self/exe")?, Vec::new());
+    let length = binary.metadata()?.len();
+    binary.by_ref().take(ELF_HEAD_BYTES).read_to_end(&mut bytes)?;
+    // Most linkers put their own digest of the program in its head, which spares reading hundreds of megabytes.
+    if !bytes.windows(BUILD_ID_NOTE.len()).any(|window| window == BUILD_ID_NOTE) {
+        binary.read_to_end(&mut bytes)?;
     }
+    Ok(format!("{:016x}", stable_hash(&(length, bytes))))
 }
 
 pub(crate) fn cluster_error(error: impl std::fmt::Display) -> Error {

@@ -1,6 +1,8 @@
 //! Word count from HDFS to S3, each task beside its block.
 
-use howdah_integration::{Folder, Report, Run, assert_mentions, hadoop, howdah, unique, word_counts, words};
+use howdah_integration::{
+    Cluster, Folder, Process, Report, Run, assert_mentions, hadoop, howdah, howdah_program, unique, word_counts, words,
+};
 use std::collections::BTreeSet;
 use std::process::Command;
 
@@ -62,7 +64,11 @@ fn word_count_goes_from_hdfs_to_s3_with_each_task_on_its_blocks_host() {
 fn a_cluster_with_no_executor_on_a_datanode_is_warned_of() {
     let (folder, input) = (Folder::new(), unique("hdfs://"));
     howdah(&["sort", &folder.put("in", "b\na\n"), &input]).succeeds();
-    let output = howdah(&["count", &input]).output().unwrap();
+    let cluster = Cluster::start(&howdah_program(), 0, &[]);
+    let mut elsewhere =
+        Process::start(&mut howdah(&["executor", "--scheduler", &cluster.master, "--host", "127.0.0.9"]));
+    elsewhere.line_with("has joined");
+    let output = howdah(&["count", &input, "--master", &cluster.master]).output().unwrap();
     assert_eq!(output.stdout, b"2\n");
     assert_mentions(String::from_utf8_lossy(&output.stderr), &["warning: no executor is on a DataNode"]);
 }
