@@ -45,7 +45,7 @@ impl Tally {
         let Some(start) = self.first_start_ms else { return "waiting for a core".into() };
         let (done, took) = (self.done.len() as u64, self.last_success_ms.saturating_sub(start).max(1));
         if done == 0 {
-            return format!("{} running for {}", self.running, rough_time(now_ms - start));
+            return format!("{} running for {}", self.running, rough_time((now_ms - start) / 1000 * 1000));
         }
         let rate = (self.bytes > 0).then(|| format!("{}/s", HumanBytes(self.bytes.saturating_mul(1000) / took)));
         let time = match (partitions as u64).saturating_sub(done) {
@@ -100,13 +100,14 @@ pub(super) fn summary(report: &Report) -> String {
     let input = total(|metrics| metrics.input_bytes);
     let local: u64 = tasks().filter(|task| task.input_is_local).map(|task| task.metrics.input_bytes).sum();
     let share = (local * 100).checked_div(input).map(|share| format!(" ({share}% locally)")).unwrap_or_default();
+    let failed = report.jobs.last().is_some_and(|job| job.status != Status::Succeeded);
     let others = [
         ("shuffled", total(|metrics| metrics.shuffle_write_bytes)),
         ("spilled", total(|metrics| metrics.spill_bytes)),
-        ("wrote", total(|metrics| metrics.output_bytes)),
+        // A failed job's output has been discarded.
+        ("wrote", if failed { 0 } else { total(|metrics| metrics.output_bytes) }),
     ];
     let others = others.iter().filter(|sum| sum.1 > 0).map(|(verb, bytes)| format!(", {verb} {}", HumanBytes(*bytes)));
-    let failed = report.jobs.last().is_some_and(|job| job.status != Status::Succeeded);
     let time = match report.elapsed_ms {
         short @ ..60_000 => format!("{:.1}s", short as f64 / 1000.0),
         long => rough_time(long),

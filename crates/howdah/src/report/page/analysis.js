@@ -89,7 +89,7 @@ function analyseStage(stage, report) {
   else stage.status = job?.status ?? "stopped";
 }
 
-// Gives each attempt the first lane that is free when it starts, and returns how many lanes that takes.
+// Gives each attempt, or stage, the first lane that is free when it starts, and returns how many lanes that takes.
 function assignLanes(tasks) {
   const freeAt = [];
   for (const task of tasks.sort((a, b) => a.start_ms - b.start_ms)) {

@@ -1,6 +1,6 @@
 // The stage graph: a box for each stage with the calls that it runs, and an arrow for each shuffle.
 
-const BOX = { width: 290, gapX: 96, gapY: 12, line: 18, frame: 64, mostCalls: 6 };
+const BOX = { width: 280, gapX: 100, gapY: 12, line: 18, frame: 64, mostCalls: 6 };
 const MOST_BOXES = 40;
 
 function svg(tag, attributes, ...children) {
@@ -22,7 +22,7 @@ function layOut(stages) {
   for (const stage of stages) {
     const parents = stage.parents.map((id) => boxes.get(id)).filter(Boolean);
     const column = Math.max(-1, ...parents.map((parent) => parent.column)) + 1;
-    const y = Math.max(bottoms[column] ?? 0, parents[0]?.y ?? 0);
+    const y = Math.max(bottoms[column] ?? BOX.gapY, parents[0]?.y ?? 0);
     const height = BOX.frame + BOX.line * calls(stage).length;
     bottoms[column] = y + height + BOX.gapY;
     boxes.set(stage.id, { stage, parents, column, x: column * (BOX.width + BOX.gapX), y, height });
@@ -42,7 +42,7 @@ function stageBox({ stage, x, y, height }, isChosen, choose) {
   const box = element(
     "button",
     { type: "button", className: isChosen ? "stage chosen" : "stage", onclick: () => choose(isChosen ? null : stage.id) },
-    span("title", element("b", {}, `Stage ${stage.id}`), taskCounts(stage)),
+    span("title", element("b", {}, `Stage ${stage.id} `, element("small", {}, `job ${stage.job}`)), taskCounts(stage)),
     span(`meter ${stage.status}`, filled),
     ...calls(stage).map(call),
     span("faint", stage.tasks.length ? facts.join(" · ") : "no task has started"),
@@ -56,12 +56,14 @@ function taskCounts(stage) {
   return span("", `${count(stage.done)} / ${count(stage.partitions)}`, failed);
 }
 
-function arrow(from, to) {
+// An arrow that would pass behind a box, and seem to start there, goes over the top of the graph.
+function arrow(from, to, boxes) {
   const [x1, y1, x2, y2] = [from.x + BOX.width, from.y + 30, to.x - 2, to.y + 30];
-  const bend = x2 - BOX.gapX / 3;
+  const isInTheWay = (box) => box.x > from.x && box.x < to.x && box.y < y1 && y1 < box.y + box.height;
+  const detour = boxes.some(isInTheWay) ? `H${x1 + BOX.gapX - 28} V3` : "";
   return [
-    svg("path", { d: `M${x1} ${y1} H${bend - 12} C${bend + 8} ${y1} ${bend - 8} ${y2} ${bend + 12} ${y2} H${x2} m-6 -4 l6 4 l-6 4` }),
-    svg("text", { x: x1 + BOX.gapX / 2 - 6, y: y1 - 6 }, bytes(from.stage.shuffle_write_bytes)),
+    svg("path", { d: `M${x1} ${y1} ${detour} H${x2 - 16} V${y2} H${x2} m-6 -4 l6 4 l-6 4` }),
+    svg("text", { x: x1 + 8, y: y1 - 6 }, bytes(from.stage.shuffle_write_bytes)),
   ];
 }
 
@@ -75,7 +77,7 @@ function drawGraph(section, stages, chosen, choose) {
   const boxes = layOut(shown);
   const width = Math.max(0, ...boxes.map((box) => box.x + BOX.width));
   const height = Math.max(0, ...boxes.map((box) => box.y + box.height));
-  const arrows = boxes.flatMap((box) => box.parents.flatMap((parent) => arrow(parent, box)));
+  const arrows = boxes.flatMap((box) => box.parents.flatMap((parent) => arrow(parent, box, boxes)));
   const plane = element(
     "div",
     { className: "plane" },

@@ -50,9 +50,9 @@ function failures(view, choose) {
     const isShown = jobs.slice(0, MOST_ITEMS).some((job) => job.error.endsWith(first.error));
     return [
       stageLink(first.stage, choose),
-      `: ${counted(alike.length, "attempt")} ${first.status} on ${where}, first of partition ${first.partition}`,
-      first.input && ` (${first.input})`,
-      isShown ? ", with the message above" : element("pre", {}, first.error),
+      `: ${counted(alike.length, "attempt")} ${first.status} on ${where}${isShown ? ", with the message above" : ""}. `,
+      span("faint", `${alike.length > 1 ? "First: partition" : "Partition"} ${first.partition}`, first.input && `, ${first.input}`),
+      !isShown && element("pre", {}, first.error),
     ];
   };
   const alike = groups(view.tasks.filter(hasFailed), (task) => `${task.stage} ${task.error}`);

@@ -11,7 +11,8 @@ const SHADES = {
   killed: "Killed",
 };
 const AXIS_HEIGHT = 20;
-const STAGES_HEIGHT = 24;
+const STAGE_HEIGHT = 20;
+const MOST_STAGE_LANES = 6;
 const BAND_GAP = 8;
 const LEAST_DRAG = 5;
 
@@ -54,7 +55,8 @@ class Timeline {
       swatch.style.background = `var(--${name})`;
       return element("li", {}, swatch, `${title}: ${count(byShade.get(name).length)}`);
     };
-    this.legend.replaceChildren(...Object.entries(SHADES).filter(([name]) => byShade.has(name)).map(entry));
+    const entries = Object.entries(SHADES).filter(([name]) => byShade.has(name)).map(entry);
+    this.legend.replaceChildren(...entries, element("li", {}, view.running > 0 && "Pale attempts are running"));
     this.draw();
   }
 
@@ -82,7 +84,8 @@ class Timeline {
     const longestName = largest(executors, (executor) => executor.name.length)?.name ?? "";
     this.left = Math.min(this.width / 4, Math.max(60, 14 + 7 * longestName.length));
     this.laneHeight = Math.max(1, Math.min(20, Math.floor(500 / sum(executors, (executor) => executor.lanes))));
-    this.height = AXIS_HEIGHT + STAGES_HEIGHT;
+    this.spans = started.map((stage) => ({ stage, start_ms: stage.start, end: stage.end }));
+    this.height = AXIS_HEIGHT + STAGE_HEIGHT * Math.min(MOST_STAGE_LANES, assignLanes(this.spans)) + 4;
     this.bands = executors.map((executor) => {
       const band = { executor, top: this.height, height: Math.max(12, executor.lanes * this.laneHeight) + BAND_GAP };
       this.height += band.height;
@@ -134,17 +137,18 @@ class Timeline {
   }
 
   drawStages(pen, colours) {
-    for (const stage of this.view.stages.filter((stage) => stage.tasks.length)) {
+    for (const { stage, lane } of this.spans.filter(({ lane }) => lane < MOST_STAGE_LANES)) {
+      const top = AXIS_HEIGHT + lane * STAGE_HEIGHT;
       const left = Math.max(this.left, this.x(stage.start));
       const width = Math.min(this.width, this.x(stage.end)) - left - 1;
       if (width <= 0) continue;
       pen.fillStyle = colours.chosen;
-      pen.fillRect(left, AXIS_HEIGHT, width, STAGES_HEIGHT - 6);
+      pen.fillRect(left, top, width, STAGE_HEIGHT - 2);
       const label = [`Stage ${stage.id}: ${stage.name}`, `Stage ${stage.id}`, `${stage.id}`].find(
         (text) => pen.measureText(text).width + 8 < width,
       );
       pen.fillStyle = colours.text;
-      pen.fillText(label ?? "", left + 4, AXIS_HEIGHT + STAGES_HEIGHT / 2 - 2);
+      pen.fillText(label ?? "", left + 4, top + STAGE_HEIGHT / 2);
     }
   }
 
