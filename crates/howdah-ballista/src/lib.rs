@@ -8,6 +8,7 @@
 //! | `plugin` | What goes into Ballista's extension points: plan node, codec, policy, engine. It opens no port |
 //! | `scheduler`, `executor` | Ballista's two servers with the plugin installed, and our services beside theirs |
 //! | `driver` | The connection to a scheduler, and the clusters that a driver starts for itself |
+//! | `sql` | Plans SQL with DataFusion, and cuts it into stages for the driver |
 //! | `net` | The secret, TLS, and our gRPC messages |
 
 mod driver;
@@ -16,6 +17,7 @@ mod executor;
 mod net;
 mod plugin;
 mod scheduler;
+pub mod sql;
 mod storage;
 mod task;
 

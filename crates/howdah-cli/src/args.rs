@@ -44,8 +44,13 @@ pub(crate) enum Command {
     /// List the input splits and the hosts that hold them
     #[command(after_help = "Example:\n  howdah splits hdfs:///words.txt --json")]
     Splits(Summary),
+    /// Query Parquet, CSV and JSON Lines files, and write them with COPY
+    #[command(after_help = crate::sql::EXAMPLES)]
+    Sql(crate::sql::Query),
     /// Check settings, storage and credentials, from here and from every executor
     Doctor(crate::doctor::Doctor),
+    /// Copy a folder or a file between HDFS, S3 and local disk
+    Cp(crate::cp::Args),
     /// Remove the shuffle files that killed programs left on this machine and in howdah.shuffle.dir
     #[command(after_help = "Example:\n  howdah sweep --older-than 1h -D howdah.shuffle.dir=s3a://bucket/shuffle")]
     Sweep(Sweep),

@@ -1,8 +1,10 @@
 //! The `howdah` program. Its jobs are written with the public API alone, as a user's would be.
 
 mod args;
+mod cp;
 mod doctor;
 mod jobs;
+mod sql;
 mod words;
 
 use args::{Cli, Command};
@@ -34,6 +36,8 @@ fn run(command: Command, out: &mut Printer) -> Result<()> {
         Command::Cat(args) => args.job.printing().run(|context| jobs::cat(context, &args.input, &mut out)),
         Command::Splits(args) => args.job.run(|context| jobs::splits(context, &args.input, args.json, &mut out)),
         Command::Doctor(doctor) => doctor.run(&mut out),
+        Command::Sql(query) => query.run(&mut out),
+        Command::Cp(args) => cp::run(&args),
         Command::Sweep(args) => args.job.run(|context| jobs::sweep(context, args.older_than, &mut out)),
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -71,7 +71,8 @@ impl Scratch {
         Self(Arc::new(TaskScratch { pool, dir, reserved: 0.into(), spilled: 0.into(), cancellation }))
     }
 
-    pub(crate) fn dir(&self) -> &Path {
+    /// The folder for what does not fit.
+    pub fn dir(&self) -> &Path {
         &self.0.dir
     }
 
@@ -79,7 +80,8 @@ impl Scratch {
         &self.0.cancellation
     }
 
-    pub(crate) fn share(&self) -> usize {
+    /// How many bytes the task may hold.
+    pub fn share(&self) -> usize {
         self.0.pool.task_share()
     }
 
@@ -87,7 +89,8 @@ impl Scratch {
         Reservation { scratch: self.clone(), bytes: 0 }
     }
 
-    pub(crate) fn count_spill(&self, bytes: u64) {
+    /// Adds to the bytes that the task has spilled.
+    pub fn count_spill(&self, bytes: u64) {
         self.0.spilled.fetch_add(bytes, Relaxed);
     }
 

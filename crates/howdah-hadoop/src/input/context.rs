@@ -31,7 +31,21 @@ impl ReadContext {
 
     /// Starts fetching the bytes of `split`, without waiting for them.
     pub fn open(&self, split: &FileSplit) -> SplitReader {
-        SplitReader::new(split.clone(), self.clone())
+        SplitReader::new(split.clone(), self.clone(), true)
+    }
+
+    /// Like [`open`](Self::open), for a reader that stops at the split's end: nothing beyond is fetched ahead.
+    pub fn open_exactly(&self, split: &FileSplit) -> SplitReader {
+        SplitReader::new(split.clone(), self.clone(), false)
+    }
+
+    /// Fetches exactly `range` of `file`, for formats that seek rather than stream.
+    pub async fn read_range(&self, file: &crate::FileVersion, range: std::ops::Range<u64>) -> Result<bytes::Bytes> {
+        let length = range.end.saturating_sub(range.start);
+        let chunks = self.0.fs.get(&file.path).await?.read(file, range).await?;
+        let bytes = object_store::collect_bytes(chunks, Some(length)).await?;
+        self.count_bytes(length);
+        Ok(bytes)
     }
 
     /// The job's settings.
@@ -65,7 +79,8 @@ impl ReadContext {
         &self.0.runtime
     }
 
-    pub(super) fn count_bytes(&self, bytes: u64) {
+    /// Adds bytes that were read by other means than this context's readers.
+    pub fn count_bytes(&self, bytes: u64) {
         self.0.bytes_read.fetch_add(bytes, Ordering::Relaxed);
     }
 }

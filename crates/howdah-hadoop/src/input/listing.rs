@@ -4,6 +4,7 @@
 
 use futures::{StreamExt, TryStreamExt, stream};
 
+use super::InputFormat;
 use super::glob::{self, Component, Glob};
 use crate::{Error, FilePath, FileStatus, FileSystems, Result};
 
@@ -18,7 +19,7 @@ const MAX_PROBLEMS_SHOWN: usize = 10;
 type Matched = Result<Vec<FileStatus>, String>;
 
 /// The files and folders that a comma list of globs matches.
-pub(super) async fn match_globs(fs: &FileSystems, paths: &str) -> Result<Vec<FileStatus>> {
+pub async fn match_globs(fs: &FileSystems, paths: &str) -> Result<Vec<FileStatus>> {
     let pieces = glob::split_list(paths).into_iter().map(str::to_owned).collect();
     all_or_problems(concurrently(pieces, |text| match_piece(fs, text)).await?)
 }
@@ -36,19 +37,24 @@ pub(super) async fn match_literals(fs: &FileSystems, paths: Vec<FilePath>) -> Re
 pub(super) async fn files_of(
     fs: &FileSystems,
     matches: Vec<FileStatus>,
-    file_in_folder: Option<&str>,
+    format: &impl InputFormat,
 ) -> Result<Vec<FileStatus>> {
     let conf = fs.configuration();
     let recursive = conf.get_bool(RECURSIVE)?.or(conf.get_bool(OLD_RECURSIVE)?).unwrap_or(false);
-    let mut entries = replace_folders(matches, |folder| visible_children(fs, folder)).await?;
+    let is_entered = |entry: &FileStatus| entry.is_dir && (recursive || format.enters_folder(entry.path.name()));
+    let contents = |folder| visible_children(fs, folder, format);
+    let mut entries = replace_folders(matches, is_folder, contents).await?;
+    while entries.iter().any(is_entered) {
+        entries = replace_folders(entries, is_entered, contents).await?;
+    }
     if recursive {
-        while entries.iter().any(|entry| entry.is_dir) {
-            entries = replace_folders(entries, |folder| visible_children(fs, folder)).await?;
-        }
-    } else if conf.get_bool(IGNORE_SUBFOLDERS)?.unwrap_or(false) {
+        return Ok(entries);
+    }
+    if conf.get_bool(IGNORE_SUBFOLDERS)?.unwrap_or(false) {
         entries.retain(|entry| !entry.is_dir);
     } else {
-        entries = replace_folders(entries, |folder| file_for_folder(fs, folder, file_in_folder)).await?;
+        entries =
+            replace_folders(entries, is_folder, |folder| file_for_folder(fs, folder, format.file_in_folder())).await?;
     }
     Ok(entries)
 }
@@ -141,19 +147,26 @@ async fn children(fs: &FileSystems, folder: FilePath, wanted: impl Fn(&str) -> b
     Ok(children)
 }
 
-async fn visible_children(fs: &FileSystems, folder: FilePath) -> Result<Vec<FileStatus>> {
-    children(fs, folder, |name| !is_hidden(name)).await
+async fn visible_children(fs: &FileSystems, folder: FilePath, format: &impl InputFormat) -> Result<Vec<FileStatus>> {
+    let mut children = children(fs, folder, |_| true).await?;
+    children.retain(|child| !is_hidden(child.path.name()) || (child.is_dir && format.enters_folder(child.path.name())));
+    Ok(children)
+}
+
+fn is_folder(entry: &FileStatus) -> bool {
+    entry.is_dir
 }
 
 async fn replace_folders<F: Future<Output = Result<Vec<FileStatus>>>>(
     entries: Vec<FileStatus>,
+    is_replaced: impl Fn(&FileStatus) -> bool,
     contents: impl FnMut(FilePath) -> F,
 ) -> Result<Vec<FileStatus>> {
-    let folders = entries.iter().filter(|entry| entry.is_dir).map(|entry| entry.path.clone()).collect();
+    let folders = entries.iter().filter(|entry| is_replaced(entry)).map(|entry| entry.path.clone()).collect();
     let mut contents = concurrently(folders, contents).await?.into_iter();
     let mut replaced = Vec::new();
     for entry in entries {
-        match entry.is_dir {
+        match is_replaced(&entry) {
             true => replaced.extend(contents.next().unwrap_or_default()),
             false => replaced.push(entry),
         }

@@ -34,7 +34,9 @@ use serde::de::DeserializeOwned;
 
 pub use self::context::ReadContext;
 pub(crate) use self::context::SizeLimit;
-pub use self::planning::{plan_literal_splits, plan_splits};
+pub use self::listing::match_globs;
+pub use self::packing::pack_by_host;
+pub use self::planning::{plan_literal_splits, plan_splits, split_files};
 pub use self::reader::SplitReader;
 pub use self::split::{FileSplit, InputSplit};
 use crate::{Configuration, FilePath, Result};
@@ -107,5 +109,10 @@ pub trait InputFormat: Serialize + DeserializeOwned + Send + Sync + 'static {
     /// The file to read in place of a subfolder of the input, if such a folder is part of the format.
     fn file_in_folder(&self) -> Option<&str> {
         None
+    }
+
+    /// Whether the files in a subfolder of this name are part of the input, as those of `day=1` are of a table.
+    fn enters_folder(&self, _name: &str) -> bool {
+        false
     }
 }

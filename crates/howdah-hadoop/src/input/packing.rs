@@ -25,6 +25,22 @@ pub(super) fn pack(splits: Vec<InputSplit>, size: u64) -> Vec<InputSplit> {
     packer.packs.iter().map(|members| merge(&Vec::from_iter(members.iter().map(|&index| &splits[index])))).collect()
 }
 
+/// Merges the splits that are whole files into ones of at most `size` bytes, but only where one host holds them all.
+pub fn pack_by_host(splits: Vec<InputSplit>, size: u64) -> Vec<InputSplit> {
+    let (mut packed, mut by_host) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
+    for split in splits {
+        match &split.parts[..] {
+            [part] if part.length() == part.file().length => {
+                by_host.entry(split.hosts.first().cloned()).or_default().push(split);
+            }
+            _ => packed.push(split),
+        }
+    }
+    packed.extend(by_host.into_values().flat_map(|files| pack(files, size)));
+    packed.sort_by_cached_key(|split| split.parts.first().map(|part| (part.path().clone(), part.start())));
+    packed
+}
+
 struct Packer<'a> {
     splits: &'a [InputSplit],
     size: u64,
@@ -82,7 +98,7 @@ impl<'a> Packer<'a> {
     }
 }
 
-fn merge(members: &[&InputSplit]) -> InputSplit {
+pub(super) fn merge(members: &[&InputSplit]) -> InputSplit {
     let common = |hosts_of: fn(&InputSplit) -> &[BlockHost]| {
         // An empty file is on no host, and costs nothing anywhere.
         let mut holders = members.iter().filter(|member| member.length() > 0).map(|member| hosts_of(member));

@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use super::{FileSplit, InputFormat, InputSplit, PACK_SIZE, SizeLimit, listing, packing};
 use crate::{BlockHost, Configuration, Error, FilePath, FileStatus, FileSystems, Result};
@@ -27,7 +28,7 @@ pub async fn plan_splits<F: InputFormat>(
     min_partitions: usize,
 ) -> Result<Vec<InputSplit>> {
     let matches = listing::match_globs(fs, paths).await?;
-    let files = listing::files_of(fs, matches, format.file_in_folder()).await?;
+    let files = listing::files_of(fs, matches, format).await?;
     split_files(&files, format, min_partitions, fs.configuration())
 }
 
@@ -39,11 +40,12 @@ pub async fn plan_literal_splits<F: InputFormat>(
     min_partitions: usize,
 ) -> Result<Vec<InputSplit>> {
     let matches = listing::match_literals(fs, paths).await?;
-    let files = listing::files_of(fs, matches, format.file_in_folder()).await?;
+    let files = listing::files_of(fs, matches, format).await?;
     split_files(&files, format, min_partitions, fs.configuration())
 }
 
-fn split_files<F: InputFormat>(
+/// Cuts files that are already listed, as [`plan_splits`] does.
+pub fn split_files<F: InputFormat>(
     files: &[FileStatus],
     format: &F,
     min_partitions: usize,
@@ -86,6 +88,16 @@ impl InputSplit {
     /// All of `file`, with the hosts that hold most of it.
     pub fn of_file(file: &FileStatus) -> Self {
         located(file, 0, file.length)
+    }
+
+    /// The bytes of `file` in `range`, with the hosts that hold most of them.
+    pub fn of_range(file: &FileStatus, range: Range<u64>) -> Self {
+        located(file, range.start, range.end.saturating_sub(range.start))
+    }
+
+    /// The parts of all `splits`, with the hosts that they share, or else those that hold most of them.
+    pub fn merge<'a>(splits: impl IntoIterator<Item = &'a Self>) -> Self {
+        packing::merge(&Vec::from_iter(splits))
     }
 }
 

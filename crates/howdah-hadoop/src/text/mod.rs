@@ -5,6 +5,7 @@
 //!
 //! [`LineReader`] lends lines out of the read buffer. The formats give owned records.
 
+mod decoded;
 mod delimiter;
 mod formats;
 mod lines;
@@ -14,6 +15,7 @@ mod source;
 pub(crate) mod utf8;
 mod whole;
 
+pub use self::decoded::DecodedText;
 pub use self::formats::{LineRecords, TextBytesFormat, TextFormat, TextWithOffsetFormat, TextWithPathFormat};
 pub use self::lines::LineReader;
 pub use self::whole::{WholeBinaryFormat, WholeFileRecord, WholeTextFormat};

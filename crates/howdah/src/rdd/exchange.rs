@@ -50,7 +50,7 @@ impl<T: Data> Rdd<T> {
     /// Shuffles into `partitions`. In each map task, `router` makes the function that gives a record's reducer.
     ///
     /// A reducer gets its records in the order of the map tasks, and within each in their own order.
-    pub(super) fn exchange<C: Data, R: FnMut(&T) -> usize>(
+    pub(crate) fn exchange<C: Data, R: FnMut(&T) -> usize>(
         &self,
         origin: Origin,
         (partitions, partitioning): (usize, Option<Partitioning>),

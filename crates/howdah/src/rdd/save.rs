@@ -25,7 +25,7 @@ const LINE_BUFFER_BYTES: usize = 64 << 10;
 pub struct Output {
     pub(super) folder: String,
     overwrite: bool,
-    codec: Option<Codec>,
+    pub(crate) codec: Option<Codec>,
 }
 
 impl Output {
@@ -144,7 +144,7 @@ impl<T: Data> Rdd<T> {
         })
     }
 
-    fn begin_output(&self, output: &Output) -> Result<OutputJob> {
+    pub(crate) fn begin_output(&self, output: &Output) -> Result<OutputJob> {
         let (context, driver) = (self.context(), &self.context().driver);
         let folder = FilePath::parse(&output.folder, context.configuration())?;
         // Planning may run a job, as for a sort. A rerun over finished output should fail before that.

@@ -1,0 +1,78 @@
+//! Rows as they pass between tasks, and as they are printed.
+
+use std::io::Write;
+
+use bytes::Bytes;
+use datafusion::arrow::array::RecordBatch;
+use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::arrow::error::ArrowError;
+use datafusion::arrow::ipc::reader::StreamReader;
+use datafusion::arrow::ipc::writer::StreamWriter;
+use datafusion::arrow::json::writer::LineDelimited;
+use datafusion::arrow::util::pretty::pretty_format_batches;
+use datafusion::arrow::{csv, json};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
+
+use super::Result;
+
+/// Some rows. It is encoded as an Arrow IPC stream.
+#[derive(Clone, Debug)]
+pub struct Batch(pub RecordBatch);
+
+impl Batch {
+    /// No rows, which is also how a schema travels.
+    pub(super) fn empty(schema: SchemaRef) -> Self {
+        Self(RecordBatch::new_empty(schema))
+    }
+
+    fn encode(&self) -> Result<Vec<u8>, ArrowError> {
+        let mut writer = StreamWriter::try_new(Vec::new(), self.0.schema_ref())?;
+        writer.write(&self.0)?;
+        writer.into_inner()
+    }
+}
+
+impl Serialize for Batch {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_bytes(&self.encode().map_err(ser::Error::custom)?)
+    }
+}
+
+impl<'de> Deserialize<'de> for Batch {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let bytes = Bytes::deserialize(deserializer)?;
+        let mut reader = StreamReader::try_new(&bytes[..], None).map_err(de::Error::custom)?;
+        let batch = reader.next().transpose().map_err(de::Error::custom)?;
+        Ok(batch.map_or_else(|| Self::empty(reader.schema()), Self))
+    }
+}
+
+/// A whole result. Its first batch, which may be empty, gives the columns.
+#[derive(Clone, Copy)]
+pub struct Printable<'a>(pub &'a [Batch]);
+
+impl Printable<'_> {
+    /// Writes aligned columns.
+    pub fn table(self, out: &mut dyn Write) -> Result<()> {
+        let batches: Vec<_> = self.0.iter().map(|batch| batch.0.clone()).collect();
+        Ok(writeln!(out, "{}", pretty_format_batches(&batches)?)?)
+    }
+
+    /// Writes CSV with a header.
+    pub fn csv(self, out: &mut dyn Write) -> Result<()> {
+        // Arrow's writer panics if its output fails, so it gets one that cannot.
+        for (index, batch) in self.0.iter().enumerate() {
+            let mut text = Vec::new();
+            csv::WriterBuilder::new().with_header(index == 0).build(&mut text).write(&batch.0)?;
+            out.write_all(&text)?;
+        }
+        Ok(())
+    }
+
+    /// Writes a JSON object on each line.
+    pub fn json(self, out: &mut dyn Write) -> Result<()> {
+        let mut writer = json::WriterBuilder::new().with_explicit_nulls(true).build::<_, LineDelimited>(out);
+        self.0.iter().try_for_each(|batch| writer.write(&batch.0))?;
+        Ok(writer.finish()?)
+    }
+}

@@ -1,0 +1,85 @@
+//! What can go wrong in a statement, worded for the user.
+
+use datafusion::arrow::error::ArrowError;
+use datafusion::error::DataFusionError;
+use datafusion::parquet::errors::ParquetError;
+use howdah_hadoop::FilePath;
+
+/// The result of planning or running SQL.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a statement failed.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Error {
+    /// The statement cannot work as written, or not on this data.
+    #[error("{0}")]
+    Query(String),
+    /// A file could not be read or written.
+    #[error("{0}")]
+    Storage(#[from] howdah_hadoop::Error),
+}
+
+impl Error {
+    /// Names the file, unless the store already has.
+    pub(super) fn reading(path: &FilePath, error: impl Into<Self>, advice: &str) -> Self {
+        match error.into() {
+            Self::Query(cause) => Self::Query(format!("cannot read {path}: {cause}{advice}")),
+            storage => storage,
+        }
+    }
+
+    fn of(error: &(dyn std::error::Error + 'static)) -> Self {
+        let mut chain = std::iter::successors(Some(error), |error| error.source());
+        let ours = chain.find_map(|error| error.downcast_ref::<Self>().cloned());
+        let stored = || howdah_hadoop::Error::carried_by(error).cloned().map(Self::Storage);
+        ours.or_else(stored).unwrap_or_else(|| Self::Query(error.to_string()))
+    }
+}
+
+impl From<DataFusionError> for Error {
+    fn from(error: DataFusionError) -> Self {
+        if let DataFusionError::ResourcesExhausted(cause) = error.find_root() {
+            return Self::Query(format!(
+                "a task needs more than its share of howdah.executor.memory; raise that, or SET \
+                 datafusion.execution.target_partitions higher, or for a join SET \
+                 datafusion.optimizer.prefer_hash_join = false so that it sorts on disk ({cause})"
+            ));
+        }
+        match (Self::of(&error), error.diagnostic().and_then(|diagnostic| diagnostic.span)) {
+            (Self::Query(cause), Some(span)) if !cause.contains("Line: ") => {
+                Self::Query(format!("line {}, column {}: {cause}", span.start.line, span.start.column))
+            }
+            (error, _) => error,
+        }
+    }
+}
+
+impl From<ArrowError> for Error {
+    fn from(error: ArrowError) -> Self {
+        Self::of(&error)
+    }
+}
+
+impl From<ParquetError> for Error {
+    fn from(error: ParquetError) -> Self {
+        Self::of(&error)
+    }
+}
+
+impl From<std::io::Error> for Error {
+    fn from(error: std::io::Error) -> Self {
+        Self::of(&error)
+    }
+}
+
+impl From<Error> for DataFusionError {
+    fn from(error: Error) -> Self {
+        Self::External(Box::new(error))
+    }
+}
+
+/// Returns an [`Error::Query`] with this text.
+macro_rules! refuse {
+    ($($message:tt)+) => { return Err($crate::sql::Error::Query(format!($($message)+)).into()) };
+}
+pub(super) use refuse;

@@ -1,0 +1,28 @@
+//! SQL for Howdah's own driver: DataFusion plans a statement, and this cuts the plan into stages of opaque tasks.
+//!
+//! The driver runs those as it runs any stages, so placement, shuffle storage, retries, commit and the report are
+//! those of RDD jobs. Ballista's own SQL jobs cannot give that: they repeat finished tasks whose output is safe, and
+//! keep no record of attempts.
+//!
+//! This is a seam with the `howdah` crate. Programs use `howdah::Context::sql`.
+
+mod batch;
+mod distribute;
+mod error;
+mod input;
+mod options;
+mod run;
+mod session;
+mod settings;
+mod stage;
+mod table;
+mod write;
+
+pub use batch::{Batch, Printable};
+pub use error::{Error, Result};
+pub use input::Request;
+pub use run::{Running, Step};
+pub use session::{Planned, Session, Statement};
+pub use stage::{Input, Source, Stage, StagePlan};
+pub use table::{Scan, needs_whole_csv_files};
+pub use write::Sink;

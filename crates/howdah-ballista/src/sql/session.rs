@@ -1,0 +1,188 @@
+//! Plans statements, and keeps the tables, views and settings that earlier ones made.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use datafusion::catalog::{self, TableProvider, TableProviderFactory};
+use datafusion::common::TableReference;
+use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
+use datafusion::datasource::source_as_provider;
+use datafusion::execution::{SessionState, SessionStateBuilder};
+use datafusion::logical_expr::{self, CreateExternalTable, DdlStatement, LogicalPlan};
+use datafusion::physical_plan::streaming::StreamingTableExec;
+use datafusion::physical_plan::{ExecutionPlan, collect};
+use datafusion::prelude::SessionContext;
+use datafusion::sql::parser::{self, DFParser};
+use howdah_hadoop::{FilePath, FileSystems};
+
+use super::error::refuse;
+use super::options::{Format, Kind};
+use super::settings::{PARTITIONS, Settings};
+use super::table::{FileTable, Storage, WholeCsvFiles};
+use super::{Batch, Result, Sink, Stage, distribute};
+
+/// A shuffle gets a partition for each this many stored bytes of input, so that its hash tables fit in memory.
+const BYTES_PER_PARTITION: u64 = 32 << 20;
+const MOST_DERIVED_PARTITIONS: usize = 2000;
+
+/// One parsed statement.
+#[derive(Clone)]
+pub struct Statement(parser::Statement);
+
+/// What is left to do for a statement.
+pub enum Planned {
+    /// Nothing: it changed the session.
+    Done,
+    /// Nothing: these are its rows, of which there is at least an empty batch.
+    Rows(Vec<Batch>),
+    /// Run the stage and return its rows, whose columns are those of the empty batch.
+    Query(Stage, Batch),
+    /// Run the stage and write its rows.
+    Copy(Stage, Sink),
+}
+
+/// The state of a run of statements.
+pub struct Session {
+    context: SessionContext,
+    storage: Storage,
+    settings: Settings,
+}
+
+impl Statement {
+    /// The statements of `text`, which has semicolons between them.
+    pub fn parse(text: &str) -> Result<Vec<Self>> {
+        Ok(DFParser::parse_sql(text.trim_start_matches('\u{feff}'))?.into_iter().map(Self).collect())
+    }
+}
+
+impl Session {
+    /// A session for a cluster of `parallelism` cores. It takes the configuration's `datafusion.` keys as `SET` does.
+    pub fn new(file_systems: FileSystems, parallelism: usize) -> Result<Self> {
+        let mut settings = Settings::default();
+        for (key, value) in file_systems.configuration().entries() {
+            if key.starts_with("datafusion.") || key.starts_with("ballista.") {
+                settings.set(&key, &value)?;
+            }
+        }
+        let storage = Storage { file_systems, parallelism };
+        let mut state = SessionStateBuilder::new().with_default_features().with_config(settings.config()?).build();
+        let factory: Arc<dyn TableProviderFactory> = Arc::new(storage.clone());
+        *state.table_factories_mut() =
+            ["PARQUET", "CSV", "JSON", "NDJSON"].map(|name| (name.to_owned(), factory.clone())).into();
+        Ok(Self { context: SessionContext::new_with_state(state), storage, settings })
+    }
+
+    /// Plans a statement. With `whole_csv_files`, no CSV file is cut into splits.
+    pub async fn plan(&mut self, statement: &Statement, whole_csv_files: bool) -> Result<Planned> {
+        let plan = self.logical_plan(statement.0.clone()).await?;
+        match &plan {
+            LogicalPlan::Statement(logical_expr::Statement::SetVariable(set)) => {
+                self.settings.set(&set.variable, &set.value)?;
+            }
+            LogicalPlan::Ddl(
+                DdlStatement::CreateExternalTable(_)
+                | DdlStatement::CreateView(_)
+                | DdlStatement::DropTable(_)
+                | DdlStatement::DropView(_),
+            ) => {}
+            LogicalPlan::Ddl(_) | LogicalPlan::Dml(_) | LogicalPlan::Statement(_) | LogicalPlan::Analyze(_) => refuse!(
+                "this kind of statement is not supported; use SELECT, COPY ... TO, CREATE EXTERNAL TABLE, CREATE \
+                 VIEW, DROP, SET, DESCRIBE, SHOW or EXPLAIN without ANALYZE"
+            ),
+            LogicalPlan::Copy(copy) => {
+                let rows = self.physical_plan(&copy.input, whole_csv_files).await?;
+                let sink = Sink::new(copy, rows.schema(), self.storage.file_systems.configuration())?;
+                return Ok(Planned::Copy(self.stage(sink.prepare(rows))?, sink));
+            }
+            _ => return self.query(&plan, whole_csv_files).await,
+        }
+        self.context.execute_logical_plan(plan).await?;
+        Ok(Planned::Done)
+    }
+
+    async fn query(&self, plan: &LogicalPlan, whole_csv_files: bool) -> Result<Planned> {
+        let physical = self.physical_plan(plan, whole_csv_files).await?;
+        let columns = Batch::empty(physical.schema());
+        let is_about_session = matches!(plan, LogicalPlan::Explain(_) | LogicalPlan::DescribeTable(_))
+            || physical.exists(|node| Ok(node.is::<StreamingTableExec>()))?;
+        if !is_about_session {
+            return Ok(Planned::Query(self.stage(physical)?, columns));
+        }
+        let rows = collect(physical, self.context.task_ctx()).await?;
+        Ok(Planned::Rows([columns].into_iter().chain(rows.into_iter().map(Batch)).collect()))
+    }
+
+    fn stage(&self, plan: Arc<dyn ExecutionPlan>) -> Result<Stage> {
+        Stage::last(distribute::make_partitions_independent(plan)?, &self.settings)
+    }
+
+    /// A path in place of a table's name is a table for this statement alone, so the next sees the files afresh.
+    async fn logical_plan(&self, mut statement: parser::Statement) -> Result<LogicalPlan> {
+        if let parser::Statement::CopyTo(copy) = &mut statement {
+            let target = FilePath::parse(&copy.target, self.storage.file_systems.configuration())?;
+            let kind = Format::of_name(&target)?.map_or(Kind::Parquet, |format| format.kind);
+            copy.stored_as.get_or_insert_with(|| kind.extension().into());
+        }
+        let (state, text, mut paths) = (self.context.state(), statement.to_string(), Vec::new());
+        // The name of a new table is no path, and its LOCATION may be spelt the same.
+        let names = match statement {
+            parser::Statement::CreateExternalTable(_) => Vec::new(),
+            _ => state.resolve_table_references(&statement)?,
+        };
+        for name in names {
+            let TableReference::Bare { table } = &name else { continue };
+            let is_path = table.contains('/') || text.contains(&format!("'{}'", table.replace('\'', "''")));
+            if !is_path || self.context.table_exist(name.clone())? {
+                continue;
+            }
+            self.context.register_table(name.clone(), Arc::new(FileTable::at(&self.storage, table).await?))?;
+            paths.push(name);
+        }
+        let plan = state.statement_to_plan(statement).await;
+        paths.into_iter().try_for_each(|name| self.context.deregister_table(name).map(drop))?;
+        Ok(plan?)
+    }
+
+    async fn physical_plan(&self, plan: &LogicalPlan, whole_csv_files: bool) -> Result<Arc<dyn ExecutionPlan>> {
+        let mut state: SessionState = self.context.state();
+        let (mut bytes, mut may_stop_early) = (0, false);
+        plan.apply_with_subqueries(|node| {
+            if let LogicalPlan::TableScan(scan) = node {
+                bytes += source_as_provider(&scan.source)?.downcast_ref::<FileTable>().map_or(0, FileTable::bytes);
+            }
+            may_stop_early |= matches!(node, LogicalPlan::Limit(_)) && streams_from_a_scan(node);
+            Ok(TreeNodeRecursion::Continue)
+        })?;
+        if !self.settings.is_set(PARTITIONS) {
+            let for_size = ((bytes / BYTES_PER_PARTITION) as usize).min(MOST_DERIVED_PARTITIONS);
+            state.config_mut().options_mut().execution.target_partitions =
+                self.storage.parallelism.max(for_size).max(2);
+        }
+        // A task that stops early may never meet the line which shows that its file cannot be cut.
+        if whole_csv_files || may_stop_early {
+            state.config_mut().set_extension(Arc::new(WholeCsvFiles));
+        }
+        Ok(state.create_physical_plan(plan).await?)
+    }
+}
+
+/// Whether some scan's rows reach `plan` before that scan has ended.
+fn streams_from_a_scan(plan: &LogicalPlan) -> bool {
+    match plan {
+        LogicalPlan::TableScan(_) => true,
+        LogicalPlan::Sort(_) => false,
+        LogicalPlan::Aggregate(aggregate) if !aggregate.aggr_expr.is_empty() => false,
+        _ => plan.inputs().into_iter().any(streams_from_a_scan),
+    }
+}
+
+#[async_trait]
+impl TableProviderFactory for Storage {
+    async fn create(
+        &self,
+        _: &dyn catalog::Session,
+        command: &CreateExternalTable,
+    ) -> datafusion::common::Result<Arc<dyn TableProvider>> {
+        Ok(Arc::new(FileTable::declared(self, command).await?))
+    }
+}
