@@ -24,6 +24,11 @@ x-howdah: &howdah
   secrets: [howdah-secret]
   volumes: [*site-files]
 
+# Equal hosts. Three that compete for fewer cores run at unequal speeds, and the fastest takes the others' tasks.
+x-executor: &executor
+  <<: *howdah
+  cpus: 0.5
+
 x-sshd: &sshd
   image: localhost/howdah-test-login
   init: true
@@ -47,15 +52,15 @@ services:
     command: scheduler --bind 0.0.0.0:50050
 
   executor1:
-    <<: *howdah
+    <<: *executor
     network_mode: service:host1
     command: executor --scheduler df://scheduler:50050 --host host1 --cores 1
   executor2:
-    <<: *howdah
+    <<: *executor
     network_mode: service:host2
     command: executor --scheduler df://scheduler:50050 --host host2 --cores 1
   executor3:
-    <<: *howdah
+    <<: *executor
     network_mode: service:host3
     command: executor --scheduler df://scheduler:50050 --host host3 --cores 1
 

@@ -4,7 +4,6 @@ import json
 import random
 import shutil
 import sys
-import time
 import unittest
 import uuid
 from collections import Counter
@@ -215,12 +214,11 @@ class WithoutAHost(ClusterTest):
 
         left_by_others = shuffle_files()
         with ThreadPoolExecutor() as pool:
-            job = pool.submit(self.count_words, TWO_REPLICAS)
+            # A dead host answers nothing, so a read from it lasts until this limit, by default a minute.
+            job = pool.submit(self.count_words, TWO_REPLICAS, "-Ddfs.client.socket-timeout=10000")
             wait_for("map output on host2", lambda: shuffle_files() >= left_by_others + 4 or job.done())
             engine("kill", *map(container, ("executor2", "host2", "sshd2")))
-            killed = time.monotonic()
             maps = job.result()[0]
-        print(f"ended {time.monotonic() - killed:.0f} s after the kill ... ", end="", file=sys.stderr)
         finished = [task for task in maps if task["status"] == "succeeded"]
         lost = {task["partition"] for task in finished if task["host"] == "host2"}
         self.assertTrue(lost, "host2 had finished nothing")
