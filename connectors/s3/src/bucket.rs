@@ -238,6 +238,16 @@ impl Bucket {
         }
     }
 
+    /// The first thousand open uploads to `path`. Its own key sorts before any that it is a prefix of.
+    pub(crate) async fn open_uploads(&self, path: &FilePath) -> Result<Vec<String>> {
+        let key = &path.path()[1..];
+        let body = self.send(Method::GET, "", &[("prefix", key), ("uploads", "")], path).await?;
+        let document = roxmltree::Document::parse(&body)
+            .map_err(|error| Error::invalid(format!("cannot read the list of uploads to {path}: {error}")))?;
+        let uploads = document.root_element().children().filter(|upload| text(*upload, "Key") == Some(key));
+        Ok(uploads.filter_map(|upload| Some(text(upload, "UploadId")?.to_owned())).collect())
+    }
+
     /// Fails if S3 no longer has the upload. Lacking the right to ask is no error.
     pub(crate) async fn check_upload(&self, path: &FilePath, upload: &str) -> Result<()> {
         match self.exchange(Method::GET, &path.path()[1..], &[("uploadId", upload), ("max-parts", "1")]).await? {
@@ -315,11 +325,12 @@ impl Bucket {
     }
 }
 
+fn text<'a>(node: roxmltree::Node<'a, '_>, name: &str) -> Option<&'a str> {
+    node.children().find(|child| child.tag_name().name() == name)?.text()
+}
+
 /// Adds a ListObjectsV2 page to `listing` and returns the next page's token; `None` if it is malformed.
 fn read_page(body: &str, listing: &mut Listing) -> Option<Option<String>> {
-    fn text<'a>(node: roxmltree::Node<'a, '_>, name: &str) -> Option<&'a str> {
-        node.children().find(|child| child.tag_name().name() == name)?.text()
-    }
     let document = roxmltree::Document::parse(body).ok()?;
     let page = Some(document.root_element()).filter(|root| root.tag_name().name().starts_with("ListBucket"))?;
     let is_escaped = text(page, "EncodingType") == Some("url");

@@ -207,6 +207,10 @@ impl Multipart for S3FileSystem {
     async fn abort(&self, path: &FilePath, upload: &str) -> Result<()> {
         self.bucket.abort_upload(path, upload).await
     }
+
+    async fn open_uploads(&self, path: &FilePath) -> Result<Vec<String>> {
+        self.bucket.open_uploads(path).await
+    }
 }
 
 /// Writes a file of up to one part in a single request, and a larger one as a multipart upload.

@@ -7,7 +7,7 @@ const ALLOCATION_OVERHEAD: usize = 16;
 
 /// The bytes that `value` owns beyond its own size.
 #[inline]
-pub(crate) fn heap_size<T: Serialize>(value: &T) -> usize {
+pub fn heap_size<T: Serialize>(value: &T) -> usize {
     let mut meter = Meter(0);
     if std::mem::needs_drop::<T>() {
         // A value that cannot be serialized is reported when it is encoded.

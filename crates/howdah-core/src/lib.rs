@@ -18,7 +18,7 @@ pub mod described;
 pub mod encoding;
 mod error;
 pub mod folder;
-mod footprint;
+pub mod footprint;
 pub mod hash;
 pub mod lineage;
 pub mod memory;

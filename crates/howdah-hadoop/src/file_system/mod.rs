@@ -152,4 +152,7 @@ pub trait Multipart: Send + Sync {
 
     /// Discards the upload. One that has already ended is no error.
     async fn abort(&self, path: &FilePath, upload: &str) -> Result<()>;
+
+    /// The ids of the open uploads to exactly `path`, whoever began them.
+    async fn open_uploads(&self, path: &FilePath) -> Result<Vec<String>>;
 }

@@ -67,6 +67,11 @@ impl FileStatus {
         Self { blocks, ..self }
     }
 
+    /// Whether this is the hidden file in which [`create`](crate::FileSystem::create) gathers another's bytes.
+    pub fn is_unfinished(&self) -> bool {
+        !self.is_dir && self.path.name().starts_with('.') && self.path.name().ends_with(super::UNFINISHED_SUFFIX)
+    }
+
     /// What a reader needs to open exactly this content.
     pub fn file_version(&self) -> FileVersion {
         FileVersion::new(self.path.clone(), self.length, self.version.clone())

@@ -37,9 +37,10 @@ pub struct SplitReader {
 }
 
 impl SplitReader {
-    pub(super) fn new(split: FileSplit, context: ReadContext) -> Self {
+    pub(super) fn new(split: FileSplit, context: ReadContext, reads_on: bool) -> Self {
         // Nearly every split ends inside a record, so the first extension is fetched without being asked for.
-        let extension = split.end()..split.file().length.min(split.end() + FIRST_EXTENSION);
+        let ahead = if reads_on { FIRST_EXTENSION } else { 0 };
+        let extension = split.end()..split.file().length.min(split.end() + ahead);
         let fetch = Fetch::start(&context, split.file(), vec![split.start()..split.end(), extension]);
         Self {
             received: split.start(),

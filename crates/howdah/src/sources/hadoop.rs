@@ -70,7 +70,7 @@ impl Context {
         Rdd::define(self, origin, HadoopRdd { files, format, value, read: Plain::new(read), output: PhantomData })
     }
 
-    fn read_files<F: InputFormat<Record: Data>>(
+    pub(crate) fn read_files<F: InputFormat<Record: Data>>(
         &self,
         origin: Origin,
         paths: &str,

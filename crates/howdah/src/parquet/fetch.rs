@@ -1,0 +1,92 @@
+//! Fetches the footer and column chunks of a Parquet file in few requests.
+
+use bytes::Bytes;
+use howdah_hadoop::input::{FileSplit, ReadContext, SplitReader};
+use howdah_hadoop::{Error, FileVersion, Result};
+use std::io::Read;
+use std::ops::Range;
+
+/// Enough for most footers, and for all of a small file.
+const TAIL_BYTES: u64 = 64 << 10;
+/// Reading through a gap this small is quicker than another request.
+const LARGEST_GAP: u64 = 64 << 10;
+const CONCURRENT_READS: usize = 8;
+/// The footer's length and `PAR1`.
+const TRAILER_BYTES: u64 = 8;
+
+pub(super) struct Fetcher {
+    file: FileVersion,
+    context: ReadContext,
+    coming_tail: Option<SplitReader>,
+    tail: Bytes,
+}
+
+impl Fetcher {
+    /// Starts fetching the end of the file, without waiting for it.
+    pub(super) fn start(file: &FileVersion, context: &ReadContext) -> Self {
+        let tail = FileSplit::new(file.clone(), file.length.saturating_sub(TAIL_BYTES), TAIL_BYTES);
+        Self {
+            file: file.clone(),
+            context: context.clone(),
+            coming_tail: Some(context.open_exactly(&tail)),
+            tail: Bytes::new(),
+        }
+    }
+
+    pub(super) fn footer(&mut self) -> Result<Bytes> {
+        if let Some(reader) = self.coming_tail.take() {
+            self.tail = drain(reader)?;
+        }
+        let path = &self.file.path;
+        let length = match self.tail.last_chunk() {
+            Some(&[a, b, c, d, b'P', b'A', b'R', b'1']) => u64::from(u32::from_le_bytes([a, b, c, d])),
+            Some([.., b'P', b'A', b'R', b'E']) => {
+                return Err(Error::invalid(format!("cannot read {path}: encrypted Parquet is not supported")));
+            }
+            _ => {
+                return Err(Error::invalid(format!("{path} is not a Parquet file, or is cut short: it has no footer")));
+            }
+        };
+        let end = self.file.length - TRAILER_BYTES;
+        let start = end.checked_sub(length).ok_or_else(|| Error::corrupt(path, end, "its footer is longer than it"))?;
+        Ok(self.ranges(std::slice::from_ref(&(start..end)))?.remove(0))
+    }
+
+    /// The bytes of each of `wanted`.
+    pub(super) fn ranges(&self, wanted: &[Range<u64>]) -> Result<Vec<Bytes>> {
+        let tail = self.file.length - self.tail.len() as u64..self.file.length;
+        let mut sorted = wanted.to_vec();
+        sorted.sort_by_key(|range| range.start);
+        let mut requests = Vec::<Range<u64>>::new();
+        for range in sorted {
+            match requests.last_mut() {
+                _ if range.end > tail.end => {
+                    return Err(Error::corrupt(&self.file.path, tail.end, "a column ends past it"));
+                }
+                _ if range.start >= tail.start => {}
+                Some(last) if range.start <= last.end + LARGEST_GAP => last.end = last.end.max(range.end),
+                _ => requests.push(range),
+            }
+        }
+        let mut held = Vec::new();
+        for group in requests.chunks(CONCURRENT_READS) {
+            let split = |range: &Range<u64>| FileSplit::new(self.file.clone(), range.start, range.end - range.start);
+            let readers: Vec<_> = group.iter().map(|range| self.context.open_exactly(&split(range))).collect();
+            for (range, reader) in group.iter().zip(readers) {
+                held.push((range.start, drain(reader)?));
+            }
+        }
+        held.push((tail.start, self.tail.clone()));
+        let slice = |range: &Range<u64>| {
+            let (start, bytes) = &held[held.partition_point(|(start, _)| *start <= range.start) - 1];
+            bytes.slice((range.start - start) as usize..(range.end - start) as usize)
+        };
+        Ok(wanted.iter().map(slice).collect())
+    }
+}
+
+fn drain(mut reader: SplitReader) -> Result<Bytes> {
+    let mut bytes = vec![0; reader.file_split().length() as usize];
+    reader.read_exact(&mut bytes).map_err(|error| reader.explain(reader.position(), error))?;
+    Ok(bytes.into())
+}
