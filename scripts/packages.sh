@@ -22,6 +22,7 @@ install_test_packages() {
   command -v python3 >/dev/null || missing+=(python3)
   command -v chromium >/dev/null || missing+=(chromium)
   command -v tmux >/dev/null || missing+=(tmux)
+  command -v curl >/dev/null || missing+=(curl)
   command -v zstd >/dev/null || missing+=(zstd)
   [[ $(PATH=$PATH:/sbin ldconfig -p) == *libgssapi_krb5.so.2* ]] || missing+=(libgssapi-krb5-2)
   install_packages "${missing[@]}"

@@ -1,6 +1,9 @@
 //! Tests that drive the `howdah` program, as a user at a shell would.
 
 mod bad_input;
+mod cp;
+mod examples;
 mod jobs;
 mod main_job;
 mod monitoring;
+mod sql;

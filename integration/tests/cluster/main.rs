@@ -17,7 +17,9 @@ mod caching;
 mod faults;
 mod model;
 mod operators;
+mod parquet;
 mod recovery;
+mod spark;
 mod support;
 mod tasks;
 
@@ -28,7 +30,9 @@ fn main() -> howdah::Result<std::process::ExitCode> {
         faults::trials(),
         model::trials(),
         operators::trials(),
+        parquet::trials(),
         recovery::trials(),
+        spark::trials(),
         tasks::trials(),
     ];
     Ok(libtest_mimic::run(&libtest_mimic::Arguments::from_args(), modules.into_iter().flatten().collect()).exit_code())
