@@ -77,6 +77,8 @@ def tenfold(row: str) -> list[Target]:
     return [slower_by_at_most(1.25, f"{row}/once", "the time per byte", work=10), under_memory(1024)]
 
 
+FINISHES = Target("Finishes", lambda own, _: (size(own.peak_bytes), True))
+
 ROWS: dict[str, Row] = {
     "wordcount": Row(
         "Word count",
@@ -100,7 +102,7 @@ ROWS: dict[str, Row] = {
     "one-key": Row("One key of 500 MB with a budget of 128 MiB", [under_memory(320)]),
     "stages": Row("A stage of 4 tasks", [under_time(0.010)]),
     "tasks": Row("10,000 tasks", [under_time(1.3 * BALLISTA_TASKS_SECONDS, ", 1.3x Ballista alone")]),
-    "wide-shuffle": Row("A shuffle of 2,000 by 2,000", [Target("Finishes", lambda own, _: (size(own.peak_bytes), True))]),
+    "wide-shuffle": Row("A shuffle of 2,000 by 2,000", [FINISHES]),
     "hdfs-wordcount": Row(
         "Word count, MiniDFS to MinIO", [faster(8, "hdfs-wordcount/spark"), faster(10, "hdfs-wordcount/mapreduce")]
     ),

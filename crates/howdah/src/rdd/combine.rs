@@ -259,11 +259,17 @@ impl<T: Data> Rdd<T> {
 }
 
 impl<T: Key> Rdd<T> {
-    /// One of each distinct record, in as many partitions as now.
+    /// One of each distinct record, in as many partitions as now. Pairs that have a partitioner stay in place.
     #[track_caller]
     pub fn distinct(&self) -> Self {
         let origin = Origin::here("distinct");
         self.derive(origin, move |records| {
+            if records.partitioner()?.is_some() {
+                // Equal pairs have equal keys, so they already share a partition.
+                let keys = records.pipe(origin, Keys::Kept, |records| records.map(|record| (record, ())));
+                let merged = keys.merge_in_place(origin, |(), ()| ());
+                return Ok(merged.pipe(origin, Keys::Kept, |keys| keys.map(|key| key.0)));
+            }
             Ok(records.distinct_at(origin, Wanted::this::<T>(records.num_partitions()?.max(1))))
         })
     }
