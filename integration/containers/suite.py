@@ -149,12 +149,13 @@ class OverSsh(ClusterTest):
     def start(self, program: str, *args: str, hosts: str = "hosts", env: tuple[str, ...] = ()) -> tuple[int, str]:
         return self.executors("start", f"/share/{hosts}", program, MASTER, "--cores=1", *args, env=env)
 
-    def build(self, mark: str) -> str:
-        """A build is known by its digest, so bytes after its end make another."""
-        shutil.copy(SHARE / "howdah", SHARE / mark)
-        with (SHARE / mark).open("a") as program:
-            program.write(mark)
-        return f"/share/{mark}"
+    def build(self, number: int) -> str:
+        """A build's id covers its length, so bytes after its end make another."""
+        name = f"build{number}"
+        shutil.copy(SHARE / "howdah", SHARE / name)
+        with (SHARE / name).open("ab") as program:
+            program.write(bytes(number))
+        return f"/share/{name}"
 
     def command_lines(self) -> str:
         return "".join(attempt(sshd, "sh", "-c", "cat /proc/[0-9]*/cmdline").stdout for sshd in self.SSHDS)
@@ -166,7 +167,7 @@ class OverSsh(ClusterTest):
         self.assertEqual(len({task["executor"] for task in maps if task["locality"] == "NODE_LOCAL"}), len(HOSTS))
 
     def test_a_program_is_started_replaced_and_stopped(self) -> None:
-        first, second = self.build("first"), self.build("second")
+        first, second = self.build(1), self.build(2)
         for program in (first, second):
             status, printed = self.start(program, '-Dnote=it\'s $(a b); "c"')
             self.assertEqual((status, printed.count("has joined")), (0, len(HOSTS)), printed)
@@ -187,7 +188,7 @@ class OverSsh(ClusterTest):
         self.assertEqual(run("sshd1", "find", "/home/alice", "-name", "secret"), "")
 
     def test_a_start_that_fails_names_the_host_and_the_cause(self) -> None:
-        program = self.build("third")
+        program = self.build(3)
         (SHARE / "one").write_text("host1\n")
         # The client runs no sshd.
         (SHARE / "two").write_text("host1\nclient\n")
