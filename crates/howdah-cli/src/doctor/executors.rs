@@ -37,7 +37,7 @@ impl CustomRdd for Visit {
             return Err(Error::new("it left the cluster before it could be checked"));
         }
         let checks = self.checks.iter().map(|check| check.run(task.file_systems(), self.limit));
-        Ok(Records::new(task.block_on(async { Result::<_>::Ok(join_all(checks).await) })?.into_iter()))
+        Ok(Records::new(task.block_on(async { Result::<_>::Ok(join_all(checks).await) })?))
     }
 
     fn preferred_locations(&self, _: usize, (): &()) -> Vec<Location> {
