@@ -6,11 +6,13 @@
 //! | Folder | Job |
 //! |---|---|
 //! | `plugin` | What goes into Ballista's extension points: plan node, codec, policy, engine. It opens no port |
+//! | [`ballista_55`] | Installs those parts in anyone's own Ballista scheduler, executor or client |
 //! | `scheduler`, `executor` | Ballista's two servers with the plugin installed, and our services beside theirs |
 //! | `driver` | The connection to a scheduler, and the clusters that a driver starts for itself |
 //! | `sql` | Plans SQL with DataFusion, and cuts it into stages for the driver |
 //! | `net` | The secret, TLS, and our gRPC messages |
 
+pub mod ballista_55;
 mod driver;
 mod error;
 mod executor;

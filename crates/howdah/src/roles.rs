@@ -4,6 +4,7 @@ use crate::{Builder, Error, ErrorKind, Result};
 use async_trait::async_trait;
 use bytes::Bytes;
 use clap::{Args, Parser};
+use howdah_ballista::ballista_55::Plugin;
 use howdah_ballista::{Access, Executor, ExecutorInfo, ExecutorOptions, Link, Scheduler, SchedulerOptions, TaskLaunch};
 use howdah_core::blocking::block_on;
 use howdah_core::hash::stable_hash;
@@ -92,7 +93,7 @@ pub(crate) fn take(builder: &Builder) -> Result<()> {
     } else if std::env::args_os().nth(1).is_some_and(|first| first == "executor" || first == "scheduler") {
         match Role::parse() {
             Role::Executor(args) => serve_cluster(builder, args)?,
-            Role::Scheduler(args) => block_on(schedule(args)).map_err(cluster_error)?,
+            Role::Scheduler(args) => block_on(schedule(args, plugin(builder, &builder.configuration()?)?)).map_err(cluster_error)?,
         }
     } else {
         return Ok(());
@@ -100,11 +101,17 @@ pub(crate) fn take(builder: &Builder) -> Result<()> {
     std::process::exit(0)
 }
 
-async fn schedule(args: SchedulerArgs) -> howdah_ballista::Result<()> {
+/// What the SQL jobs of Ballista's own clients get from this process.
+fn plugin(builder: &Builder, configuration: &Configuration) -> Result<Plugin> {
+    Plugin::with_file_systems(builder.connectors()(configuration.clone())).map_err(cluster_error)
+}
+
+async fn schedule(args: SchedulerArgs, plugin: Plugin) -> howdah_ballista::Result<()> {
     let scheduler = Scheduler::start(SchedulerOptions {
         bind: args.bind,
         access: Access { insecure: args.insecure, ..Access::from_env()? },
         executor_timeout: Duration::from_secs(args.executor_timeout),
+        plugin,
     })
     .await?;
     eprintln!("scheduler at df://{}", scheduler.address());
@@ -122,6 +129,7 @@ fn serve_cluster(builder: &Builder, args: ExecutorArgs) -> Result<()> {
         cores: args.cores.unwrap_or(defaults.cores),
         work_dir: Settings::read(&configuration)?.local_dir,
         build: build_id()?,
+        plugin: plugin(&builder, &configuration)?,
         access: Access { insecure: args.insecure, ..Access::from_env().map_err(cluster_error)? },
         ..defaults
     };

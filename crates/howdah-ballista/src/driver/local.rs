@@ -51,6 +51,7 @@ impl LocalCluster {
             build: options.build.clone(),
             access: self.access.clone(),
             rejoin_timeout: NEVER,
+            plugin: Default::default(),
         };
         match options.master {
             Master::Local { cores } => {

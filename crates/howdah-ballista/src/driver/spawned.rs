@@ -70,6 +70,7 @@ fn take_role() -> Result<ExecutorOptions> {
         access: Access { secret: Some(text(SECRET)?), ..Access::default() },
         // A driver may be suspended for any length of time, and its end is noticed by other means.
         rejoin_timeout: Duration::MAX,
+        plugin: Default::default(),
     };
     if OWN_WORK_DIR.set(options.work_dir.clone()).is_ok() {
         take_program_name();

@@ -24,6 +24,7 @@ use tokio_util::sync::CancellationToken;
 use self::applications::Applications;
 pub use self::link::Link;
 use self::session::Session;
+use crate::ballista_55::Plugin;
 use crate::driver::{Master, spawned};
 use crate::net::{Dialer, Listener, Peers, ServiceRuntime, authority};
 use crate::{Access, Error, ExecutorInfo, Result, Worker};
@@ -50,6 +51,8 @@ pub struct ExecutorOptions {
     pub access: Access,
     /// How long to keep trying to rejoin a lost scheduler; by default 10 minutes.
     pub rejoin_timeout: Duration,
+    /// The stores and settings for the SQL jobs of Ballista clients.
+    pub plugin: Plugin,
 }
 
 impl Default for ExecutorOptions {
@@ -63,6 +66,7 @@ impl Default for ExecutorOptions {
             build: String::new(),
             access: Access::default(),
             rejoin_timeout: Duration::from_secs(600),
+            plugin: Plugin::default(),
         }
     }
 }
@@ -88,6 +92,7 @@ struct Process {
     compute: Handle,
     /// Ballista's work folder.
     folder: TempDir,
+    plugin: Plugin,
     session: Mutex<Option<Arc<Session>>>,
 }
 
@@ -162,6 +167,7 @@ async fn live(
         worker,
         compute,
         folder: private_folder(&options.work_dir)?,
+        plugin: options.plugin,
         session: Mutex::default(),
     });
     let routes = control::routes(&process).merge(flight::routes(process.folder.path()));

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, VecDeque};
 use std::panic::AssertUnwindSafe;
 use std::pin::pin;
-use std::sync::{Arc, LazyLock, OnceLock};
+use std::sync::{Arc, LazyLock};
 
 use ballista_core::error::BallistaError;
 use ballista_core::extension::SessionConfigExt;
@@ -21,7 +21,8 @@ use ballista_executor::executor::Executor;
 use ballista_executor::metrics::LoggingMetricsCollector;
 use ballista_scheduler::scheduler_server::timestamp_millis;
 use datafusion::execution::TaskContext;
-use datafusion::execution::runtime_env::RuntimeEnv;
+use datafusion::execution::memory_pool::FairSpillPool;
+use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
 use datafusion::prelude::SessionConfig;
 use futures::FutureExt;
 use parking_lot::Mutex;
@@ -67,13 +68,20 @@ impl Tasks {
         reports: UnboundedSender<Report>,
         session_ended: CancellationToken,
     ) -> Self {
-        let engine = Arc::new(Engine::around(Arc::new(DefaultExecutionEngine::new()), runner));
+        let engine = process.plugin.engine(Arc::new(DefaultExecutionEngine::new()), &executor.id);
+        let engine = Arc::new(Engine::around(engine, runner));
         let endpoints = process.dialer.for_ballista();
         let sql_config: ConfigProducer = Arc::new(move || {
             default_config_producer().with_ballista_override_create_grpc_client_endpoint(endpoints.clone())
         });
-        let shared_runtime = OnceLock::<Arc<RuntimeEnv>>::new();
-        let runtime: RuntimeProducer = Arc::new(move |_| Ok(shared_runtime.get_or_init(Arc::default).clone()));
+        let shared = process.plugin.runtime(&RuntimeEnv::default()).expect("the default runtime is valid");
+        let task_memory = process.plugin.memory.map(|memory| memory as usize / executor.cores as usize);
+        let runtime: RuntimeProducer = Arc::new(move |_| match task_memory {
+            None => Ok(shared.clone()),
+            Some(bytes) => RuntimeEnvBuilder::from_runtime_env(&shared)
+                .with_memory_pool(Arc::new(FairSpillPool::new(bytes)))
+                .build_arc(),
+        });
         let no_functions = BallistaFunctionRegistry {
             scalar_functions: HashMap::new(),
             aggregate_functions: HashMap::new(),

@@ -4,21 +4,29 @@
 //! |---|---|
 //! | [`Codec`] | `override_physical_codec`, on both sides |
 //! | [`Policy`] | `TaskDistributionPolicy::Custom`, with [`Policy::keep_time`] running beside the scheduler |
-//! | [`Engine`] | `override_execution_engine` |
+//! | [`Engine`], [`SharedShuffle`] | `override_execution_engine` |
+//! | [`Connectors`], [`BlockPlanner`] | Parts of the session builder and the runtime producer |
 //!
 //! Each wraps or stands in for the stock part, so SQL jobs run beside RDD stages.
 
+mod blocks;
 mod codec;
+mod connectors;
 mod engine;
 mod plan;
 mod policy;
+mod queue;
 mod round;
+mod shuffle;
 mod stage;
 
+pub(crate) use blocks::BlockPlanner;
 pub(crate) use codec::Codec;
+pub(crate) use connectors::Connectors;
 pub(crate) use engine::{Engine, TaskRunner};
 pub(crate) use plan::{RddExec, RddTask};
 pub(crate) use policy::Policy;
+pub(crate) use shuffle::SharedShuffle;
 pub(crate) use stage::Stage;
 
 /// Ballista's scheduler, with DataFusion's own plan encodings.

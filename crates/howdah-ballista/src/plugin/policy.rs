@@ -12,19 +12,21 @@ use ballista_core::serde::protobuf::scheduler_grpc_server::SchedulerGrpc;
 use ballista_core::serde::protobuf::{AvailableVcores, UpdateTaskStatusParams};
 use ballista_scheduler::cluster::{BoundTask, ClusterState, DistributionPolicy};
 use ballista_scheduler::state::task_manager::JobInfoCache;
+use howdah_locality::{ExecutorSite, Waits};
 use parking_lot::Mutex;
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::sync::{Notify, watch};
 use tokio::time::{MissedTickBehavior, interval, sleep_until};
 
 use super::BallistaScheduler;
-use super::round::{Job, Round};
+use super::round::{Job, Round, SqlStages};
 
 /// How often slots are recounted and offered even though nothing has happened.
 const AUDIT_INTERVAL: Duration = Duration::from_secs(1);
 /// Keeps a deadline that has already passed from spinning the event loop.
 const SHORTEST_SLEEP: Duration = Duration::from_millis(2);
 
-/// Places RDD tasks by delay scheduling, binds SQL tasks to the emptiest executor, and shares slots between jobs.
+/// Places RDD tasks and SQL scans by delay scheduling, and shares slots between jobs.
 pub(crate) struct Policy {
     cluster: Arc<dyn ClusterState>,
     turns: Mutex<Turns>,
@@ -37,12 +39,22 @@ pub(crate) struct Policy {
 struct Turns {
     round: u64,
     last_served: HashMap<JobId, u64>,
+    sql: SqlStages,
+    sql_listener: Option<UnboundedSender<JobId>>,
 }
 
 impl Policy {
-    pub(crate) fn new(cluster: Arc<dyn ClusterState>) -> Self {
+    pub(crate) fn new(cluster: Arc<dyn ClusterState>, sql_waits: Waits) -> Self {
+        let turns = Turns { sql: SqlStages { waits: sql_waits, ..SqlStages::default() }, ..Turns::default() };
         let (alarm, audit_due) = (watch::Sender::new(None), AtomicBool::new(false));
-        Self { cluster, turns: Mutex::default(), alarm, woken: Notify::new(), audit_due }
+        Self { cluster, turns: Mutex::new(turns), alarm, woken: Notify::new(), audit_due }
+    }
+
+    /// The id of each SQL job, before its first task is launched.
+    pub(crate) fn started_sql_jobs(&self) -> UnboundedReceiver<JobId> {
+        let (listener, started) = unbounded_channel();
+        self.turns.lock().sql_listener = Some(listener);
+        started
     }
 
     /// Asks for a round of offers, after a change that Ballista does not follow with one.
@@ -123,13 +135,28 @@ impl DistributionPolicy for Policy {
         // Ballista lists executors in the order of a hash map; this makes placement repeatable.
         budgets.sort_by(|a, b| a.executor_id.cmp(&b.executor_id));
 
-        let mut turns = self.turns.lock();
+        let mut executors = Vec::new();
+        if jobs.iter().any(Job::is_sql) {
+            let registered = self.cluster.registered_executor_metadata().await.into_iter();
+            executors.extend(registered.map(|it| ExecutorSite { id: it.id, names: vec![it.host] }));
+            executors.sort_by(|a, b| a.id.cmp(&b.id));
+        }
+
+        let turns = &mut *self.turns.lock();
         turns.round += 1;
+        turns.sql.executors = executors;
+        turns.sql.queues.retain(|(job, ..), _| running.contains_key(job));
         for job in &mut jobs {
+            if let Some(listener) = &turns.sql_listener
+                && job.is_sql()
+                && !turns.last_served.contains_key(job.id)
+            {
+                let _ = listener.send(job.id.clone());
+            }
             job.last_served = turns.last_served.get(job.id).copied().unwrap_or(0);
         }
         let now = Instant::now();
-        let mut round = Round::new(budgets, turns.round, now);
+        let mut round = Round::new(budgets, &mut turns.sql, turns.round, now);
         round.share(&mut jobs);
         turns.last_served = jobs.iter().map(|job| (job.id.clone(), job.last_served)).collect();
 

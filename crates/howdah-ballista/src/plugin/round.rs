@@ -1,5 +1,6 @@
 //! One round of offers: hands the free slots to jobs, and records each binding where Ballista looks for it.
 
+use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::Instant;
@@ -12,9 +13,11 @@ use ballista_scheduler::cluster::BoundTask;
 use ballista_scheduler::state::execution_graph::{ExecutionGraphBox, TaskDescription, create_task_info};
 use ballista_scheduler::state::execution_stage::RunningStage;
 use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
+use howdah_locality::{ExecutorSite, Waits};
 use tokio::sync::RwLockWriteGuard;
 
-use super::{RddExec, Stage};
+use super::queue::Queue;
+use super::{RddExec, Stage, blocks};
 
 /// A running job, locked for the round.
 pub(super) struct Job<'a> {
@@ -42,10 +45,24 @@ impl<'a> Job<'a> {
         };
         Self { id, graph, last_served: 0, kind, running }
     }
+
+    pub(super) fn is_sql(&self) -> bool {
+        matches!(self.kind, Kind::Sql)
+    }
+}
+
+/// What placing the tasks of Ballista's SQL jobs takes, from one round to the next.
+#[derive(Default)]
+pub(super) struct SqlStages {
+    pub(super) waits: Waits,
+    pub(super) executors: Vec<ExecutorSite>,
+    /// By job, stage and attempt of the stage.
+    pub(super) queues: HashMap<(JobId, usize, usize), Queue>,
 }
 
 pub(super) struct Round<'a> {
     budgets: Vec<&'a mut AvailableVcores>,
+    sql: &'a mut SqlStages,
     number: u64,
     now: Instant,
     pub(super) bound: Vec<BoundTask>,
@@ -54,8 +71,13 @@ pub(super) struct Round<'a> {
 }
 
 impl<'a> Round<'a> {
-    pub(super) fn new(budgets: Vec<&'a mut AvailableVcores>, number: u64, now: Instant) -> Self {
-        Self { budgets, number, now, bound: Vec::new(), ask_again: None }
+    pub(super) fn new(
+        budgets: Vec<&'a mut AvailableVcores>,
+        sql: &'a mut SqlStages,
+        number: u64,
+        now: Instant,
+    ) -> Self {
+        Self { budgets, sql, number, now, bound: Vec::new(), ask_again: None }
     }
 
     /// Serves the job with the fewest running tasks first, and among equals the one that has waited longest.
@@ -110,12 +132,28 @@ impl<'a> Round<'a> {
     /// Ballista cuts its own scans and shuffle readers down to a task's partitions, so these plans go whole.
     fn bind_sql(&mut self, graph: &mut ExecutionGraphBox, limit: usize) {
         let owner = Owner::of(graph);
-        for _ in 0..limit {
-            let (Some(executor), Some(running)) = (self.emptiest(), graph.fetch_running_stage(&[])) else { return };
+        let (goal, mut offered) = (self.bound.len() + limit, Vec::new());
+        while self.bound.len() < goal {
+            let (Some(emptiest), Some(running)) = (self.emptiest(), graph.fetch_running_stage(&offered)) else {
+                return;
+            };
+            offered.push(running.stage_id);
             let plan = running.plan.clone();
-            let together = plan.children().into_iter().any(merges_partitions);
-            let partitions = running.pending.next_slice(if together { usize::MAX } else { 1 });
-            self.bind(&owner, running, executor, partitions, plan);
+            if plan.children().into_iter().any(merges_partitions) && running.pending.remaining() > 1 {
+                let partitions = running.pending.next_slice(usize::MAX);
+                self.bind(&owner, running, emptiest, partitions, plan);
+                continue;
+            }
+            let SqlStages { waits, executors, queues } = &mut *self.sql;
+            let stage = (owner.job.clone(), running.stage_id, running.stage_attempt_num);
+            let queue = queues.entry(stage).or_insert_with(|| Queue::new(*waits));
+            let mut free: Vec<_> = self.budgets.iter().map(|it| (it.executor_id.as_str(), it.vcores)).collect();
+            let assigned = queue.assign(running, executors, &mut free, goal - self.bound.len(), self.now);
+            let declined = free.iter().any(|(_, slots)| *slots > 0);
+            self.ask_again = self.ask_again.into_iter().chain(queue.next_deadline().filter(|_| declined)).min();
+            for assignment in assigned {
+                self.bind(&owner, running, assignment.executor, vec![assignment.task], blocks::unpin(&plan));
+            }
         }
     }
 

@@ -24,14 +24,20 @@ use datafusion::execution::SessionStateBuilder;
 use datafusion::prelude::SessionContext;
 
 use super::{Registry, Services};
+use crate::ballista_55::Plugin;
 use crate::net::{Dialer, MAX_MESSAGE_BYTES, rpc};
-use crate::plugin::{BallistaScheduler, Codec, Policy, RDD_SESSION};
+use crate::plugin::{BallistaScheduler, Codec, RDD_SESSION};
 use crate::{Error, Result};
 
 /// How long the REST API still shows a finished job. Its record takes memory for each of its tasks.
 const FINISHED_JOB_SECONDS: u64 = 300;
 
-pub(super) async fn start(address: SocketAddr, dialer: &Dialer, executor_timeout: Duration) -> Result<Services> {
+pub(super) async fn start(
+    address: SocketAddr,
+    dialer: &Dialer,
+    executor_timeout: Duration,
+    plugin: &Plugin,
+) -> Result<Services> {
     let mut config = SchedulerConfig {
         external_host: address.ip().to_string(),
         bind_host: address.ip().to_string(),
@@ -51,10 +57,10 @@ pub(super) async fn start(address: SocketAddr, dialer: &Dialer, executor_timeout
     };
     let cluster = BallistaCluster::new_memory(
         config.scheduler_id.clone(),
-        Arc::new(default_session_builder),
+        plugin.session_builder(Arc::new(default_session_builder)),
         Arc::new(default_config_producer),
     );
-    let policy = Arc::new(Policy::new(cluster.cluster_state()));
+    let policy = plugin.policy(&cluster);
     config.task_distribution = TaskDistributionPolicy::Custom(policy.clone());
 
     let failed = |error| Error::setup("start Ballista's scheduler")(std::io::Error::other(error));
@@ -67,7 +73,7 @@ pub(super) async fn start(address: SocketAddr, dialer: &Dialer, executor_timeout
         Arc::new(Launcher),
     );
     ballista.init().await.map_err(failed)?;
-    tokio::spawn(policy.clone().keep_time(ballista.clone()));
+    plugin.attend(policy.clone(), &ballista);
 
     let bare = SessionStateBuilder::new().with_session_id(RDD_SESSION.into()).build();
     Ok(Services {

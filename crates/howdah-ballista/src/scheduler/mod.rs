@@ -14,6 +14,7 @@ use futures::FutureExt;
 use futures::future::{BoxFuture, Shared};
 
 use self::registry::Registry;
+use crate::ballista_55::Plugin;
 use crate::net::{Dialer, Listener, ServiceRuntime};
 use crate::plugin::{BallistaScheduler, Policy};
 use crate::{Access, Error, Result};
@@ -31,11 +32,18 @@ pub struct SchedulerOptions {
     /// How long an executor may stay silent before its tasks are given up; by default 10 seconds. One whose
     /// connection closes is given up at once.
     pub executor_timeout: Duration,
+    /// The stores and settings for the SQL jobs of Ballista clients.
+    pub plugin: Plugin,
 }
 
 impl Default for SchedulerOptions {
     fn default() -> Self {
-        Self { bind: "127.0.0.1:50050".into(), access: Access::default(), executor_timeout: Duration::from_secs(10) }
+        Self {
+            bind: "127.0.0.1:50050".into(),
+            access: Access::default(),
+            executor_timeout: Duration::from_secs(10),
+            plugin: Plugin::default(),
+        }
     }
 }
 
@@ -66,7 +74,9 @@ impl Scheduler {
             .run(async move {
                 let listener = Listener::bind(&options.bind, &options.access).await?;
                 let dialer = Dialer::new(&options.access)?;
-                let services = Arc::new(ballista::start(listener.address(), &dialer, options.executor_timeout).await?);
+                let services = Arc::new(
+                    ballista::start(listener.address(), &dialer, options.executor_timeout, &options.plugin).await?,
+                );
                 let ours = drivers::routes(&services).merge(executors::routes(&services));
                 Ok::<_, Error>((listener, ballista::routes(&services.ballista).merge(ours)))
             })

@@ -4,10 +4,12 @@ mod access;
 mod failures;
 mod harness;
 mod local;
+mod plugin;
 mod roles;
 mod sql;
 mod stages;
 mod toy;
+mod tpch;
 
 use std::process::ExitCode;
 use std::time::Duration;
@@ -15,7 +17,7 @@ use std::time::Duration;
 use libtest_mimic::{Arguments, Trial};
 
 /// Turns a hang into a failure.
-const TEST_TIMEOUT: Duration = Duration::from_secs(120);
+const TEST_TIMEOUT: Duration = Duration::from_secs(300);
 
 macro_rules! trials {
     ($($module:ident :: { $($test:ident),* $(,)? }),* $(,)?) => {
@@ -32,6 +34,10 @@ fn runtime() -> tokio::runtime::Runtime {
 fn main() -> ExitCode {
     if let Some(role) = roles::Role::of_this_process() {
         return runtime().block_on(role.play());
+    }
+    if let Ok(args) = std::env::var(plugin::OWN_CLUSTER) {
+        runtime().block_on(plugin::own_cluster::run(args.split(' ').map(str::to_owned).collect())).unwrap();
+        return ExitCode::SUCCESS;
     }
     let trials = trials![
         failures::{
@@ -74,6 +80,11 @@ fn main() -> ExitCode {
             bad_secrets_and_certificates_are_explained,
             a_job_id_cannot_leave_the_work_folder,
         },
+        plugin::{
+            a_stock_client_queries_hdfs_through_howdah_scheduler,
+            stock_servers_scan_beside_blocks_and_shuffle_in_shared_storage,
+        },
+        tpch::{all_22_queries_match_one_process},
         sql::{
             a_stock_client_runs_sql_with_a_shuffle,
             a_query_survives_a_killed_executor,

@@ -14,6 +14,7 @@ use crate::toy::Toy;
 
 pub(crate) const ROLE: &str = "TOY_ROLE";
 
+#[expect(clippy::large_enum_variant, reason = "a process has one")]
 pub(crate) enum Role {
     Spawned(Result<ExecutorOptions>),
     /// A word and its arguments.
@@ -50,7 +51,12 @@ impl Role {
 
 async fn scheduler(bind: &str, timeout_millis: &str) -> Result<()> {
     let executor_timeout = Duration::from_millis(timeout_millis.parse().unwrap());
-    let options = SchedulerOptions { bind: bind.into(), access: Access::from_env()?, executor_timeout };
+    let options = SchedulerOptions {
+        bind: bind.into(),
+        access: Access::from_env()?,
+        executor_timeout,
+        ..SchedulerOptions::default()
+    };
     let scheduler = Scheduler::start(options).await?;
     println!("{}", scheduler.address());
     scheduler.wait().await

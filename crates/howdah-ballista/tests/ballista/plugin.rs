@@ -1,0 +1,89 @@
+//! The two examples: Ballista's own servers with the plugin, and its own client with our connectors.
+
+#[path = "../../examples/own_cluster.rs"]
+#[expect(dead_code, reason = "its main is for users")]
+pub(crate) mod own_cluster;
+#[path = "../../examples/stock_client.rs"]
+#[expect(dead_code, reason = "its main is for users")]
+mod stock_client;
+
+use std::process::Command;
+use std::time::Duration;
+
+use howdah_hadoop::{Configuration, FilePath};
+use howdah_integration::{Cluster, Folder, Process, Run, files_under, howdah, howdah_program, unique};
+use serde_json::Value;
+
+use crate::access::http;
+
+/// Holds the arguments of a process that plays the first example, with spaces between.
+pub(crate) const OWN_CLUSTER: &str = "HOWDAH_TEST_OWN_CLUSTER";
+
+const QUERY: &str = "select n % 2 as odd, sum(n) as total from t group by 1 order by 1";
+const ANSWER: &str = "\
++-----+------------+
+| odd | total      |
++-----+------------+
+| 0   | 2500050000 |
+| 1   | 2500000000 |
++-----+------------+";
+
+/// A Parquet file of several blocks, each on one DataNode.
+fn table() -> String {
+    let table = unique("hdfs://");
+    let copy = format!(
+        "copy (select value as n, repeat('x', 40) || value as text from generate_series(1, 100000)) to '{table}' \
+         options (compression uncompressed, max_row_group_size 10000)"
+    );
+    howdah(&["sql", &copy, "-D", "dfs.blocksize=1048576", "-D", "dfs.replication=1"]).succeeds();
+    table + "/"
+}
+
+async fn rest(master: &str, path: &str) -> Value {
+    let response = http().get(format!("{}/api/{path}", master.replace("df://", "http://"))).send().await.unwrap();
+    serde_json::from_str(&response.text().await.unwrap()).unwrap()
+}
+
+pub(crate) async fn a_stock_client_queries_hdfs_through_howdah_scheduler() {
+    let cluster = Cluster::start(&howdah_program(), 2, &[]);
+    assert_eq!(stock_client::query(&cluster.master, &table(), QUERY).await.unwrap(), ANSWER);
+}
+
+pub(crate) async fn stock_servers_scan_beside_blocks_and_shuffle_in_shared_storage() {
+    let (table, shuffle, disks) = (table(), Folder::new(), Folder::new());
+    let settings = format!("howdah.locality.wait=60s howdah.shuffle.dir=file://{}", shuffle.path(""));
+    let start = |args: String, disk: &str| {
+        std::fs::create_dir(disks.path(disk)).unwrap();
+        let mut command = Command::new(std::env::current_exe().unwrap());
+        Process::start(command.env(OWN_CLUSTER, format!("{args} {settings}")).env("TMPDIR", disks.path(disk)))
+    };
+    let mut scheduler = start("scheduler 127.0.0.1:0".into(), "scheduler");
+    let master = scheduler.line_with("df://").split(' ').next_back().unwrap().to_owned();
+    let hosts = [0, 1, 2].map(Cluster::host);
+    let _executors = hosts.each_ref().map(|host| start(format!("executor {} {host}", &master["df://".len()..]), host));
+    while rest(&master, "executors").await.as_array().unwrap().len() < hosts.len() {
+        tokio::time::sleep(Duration::from_millis(50)).await;
+    }
+
+    // The results of a job with no shuffle stay on the disks of the executors that scanned.
+    let rows = stock_client::query(&master, &table, "select n from t where n % 5000 = 0").await.unwrap();
+    assert_eq!(rows.lines().count(), 20 + 4);
+    let file_systems = howdah_ballista::file_systems(Configuration::load().unwrap());
+    let file = FilePath::parse(&format!("{table}part-00000.parquet"), file_systems.configuration()).unwrap();
+    let blocks = file_systems.get(&file).await.unwrap().status(&file).await.unwrap().unwrap().blocks;
+    assert!(blocks.len() > 4);
+    for (partition, block) in blocks.iter().enumerate().take(4) {
+        let is_its_result = |file: &std::path::PathBuf| file.parent().unwrap().ends_with(partition.to_string());
+        assert!(files_under(disks.path(&block.hosts[0].name)).iter().any(is_its_result), "partition {partition}");
+    }
+
+    assert_eq!(stock_client::query(&master, &table, QUERY).await.unwrap(), ANSWER);
+    while !files_under(shuffle.path("")).is_empty() {
+        tokio::time::sleep(Duration::from_millis(50)).await;
+    }
+    // A file in the place of the shuffle's folder shows that tasks cannot do without it.
+    std::fs::remove_dir_all(shuffle.path("howdah-ballista")).unwrap();
+    shuffle.put("howdah-ballista", "");
+    let error = stock_client::query(&master, &table, QUERY).await.unwrap_err().to_string();
+    assert!(error.contains("howdah-ballista"), "{error}");
+}
