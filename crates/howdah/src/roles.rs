@@ -93,7 +93,9 @@ pub(crate) fn take(builder: &Builder) -> Result<()> {
     } else if std::env::args_os().nth(1).is_some_and(|first| first == "executor" || first == "scheduler") {
         match Role::parse() {
             Role::Executor(args) => serve_cluster(builder, args)?,
-            Role::Scheduler(args) => block_on(schedule(args, plugin(builder, &builder.configuration()?)?)).map_err(cluster_error)?,
+            Role::Scheduler(args) => {
+                block_on(schedule(args, plugin(builder, &builder.configuration()?)?)).map_err(cluster_error)?
+            }
         }
     } else {
         return Ok(());
