@@ -3,6 +3,7 @@
 //! Keys of up to 15 bytes live inline in an open-addressed table. A slot is prefetched when its key is emitted
 //! and probed a batch later, so the cache misses of a large table overlap.
 
+use super::prefetch;
 use crate::encoding::Data;
 use crate::footprint::{Growth, heap_size};
 use crate::hash::{folded_multiply, stable_hash};
@@ -107,15 +108,6 @@ fn probe<V>(slots: &mut [Slot<V>], key: ShortKey, hash: usize) -> &mut Slot<V> {
         index = (index + 1) & mask;
     }
     &mut slots[index]
-}
-
-#[inline]
-fn prefetch<T>(_slot: *const T) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: a prefetch reads nothing, and every x86-64 processor has the instruction.
-    unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_slot.cast());
-    }
 }
 
 /// Takes pairs whose key is borrowed, and merges the values of each key at once.

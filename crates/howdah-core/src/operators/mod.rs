@@ -18,5 +18,15 @@ pub use join::{Joined, Side, cogroup, outer_join, unmatched};
 pub use sort::{Sorter, sort_by_key};
 pub use spool::{Replay, Spool};
 
+/// Starts to load memory that is about to be read.
+#[inline]
+fn prefetch<T>(_address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch reads nothing, and every x86-64 processor has the instruction.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_address.cast());
+    }
+}
+
 #[cfg(test)]
 mod tests;

@@ -1,5 +1,6 @@
 //! A stable external sort.
 
+use super::prefetch;
 use crate::Result;
 use crate::blocks::StoredBlocks;
 use crate::encoding::{self, Data, Decoder};
@@ -7,11 +8,14 @@ use crate::footprint::heap_size;
 use crate::memory::{Reservation, Scratch};
 use crate::records::Records;
 use itertools::{Either, Itertools};
+use serde::{Deserialize, Serialize};
 use std::any::Any;
 use std::cmp::Ordering;
 
 /// How many runs are read at once. Each costs a file handle and a block of memory.
 const FAN_IN: usize = 48;
+const PREFETCH_BATCH: usize = 16;
+const CACHE_LINE: usize = 64;
 
 /// Sorted files, oldest first.
 pub(super) struct Runs {
@@ -123,24 +127,48 @@ pub fn sort_by_key<K: Data + Ord, V: Data>(
     ascending: bool,
     scratch: &Scratch,
 ) -> Result<Records<(K, V)>> {
-    let mut sorter = Sorter::new(scratch, move |a: &(u64, K, V), b: &(u64, K, V)| {
-        let order = a.0.cmp(&b.0).then_with(|| a.1.cmp(&b.1));
+    let mut sorter = Sorter::new(scratch, move |a: &(Prefix, K, V), b: &(Prefix, K, V)| {
+        let order = a.0.number().cmp(&b.0.number()).then_with(|| a.1.cmp(&b.1));
         if ascending { order } else { order.reverse() }
     });
     for (key, value) in pairs {
-        sorter.push((prefix(&key), key, value))?;
+        sorter.push((Prefix::of(key_bytes(&key)), key, value))?;
     }
-    Ok(Records::new(sorter.finish()?.map(|(_, key, value)| (key, value))))
+    // In sorted order the keys lie all over memory, so each batch asks for them before they are read.
+    let mut sorted = sorter.finish()?;
+    let batches = std::iter::from_fn(move || {
+        let batch: Vec<_> = sorted.by_ref().take(PREFETCH_BATCH).map(|(_, key, value)| (key, value)).collect();
+        let lines = batch.iter().flat_map(|pair| key_bytes(&pair.0).chunks(CACHE_LINE).take(2));
+        lines.for_each(|line| prefetch(line.as_ptr()));
+        (!batch.is_empty()).then_some(batch)
+    });
+    Ok(Records::new(batches.flatten()))
 }
 
-/// A number that orders text and byte keys by their start, which spares most comparisons a cache miss.
+/// The bytes of a text or byte key, which sorts as they do. Empty for other keys.
 #[inline]
-fn prefix<K: 'static>(key: &K) -> u64 {
+fn key_bytes<K: 'static>(key: &K) -> &[u8] {
     let key: &dyn Any = key;
-    let bytes = (key.downcast_ref::<String>().map(String::as_bytes))
+    (key.downcast_ref::<String>().map(String::as_bytes))
         .or_else(|| key.downcast_ref::<Vec<u8>>().map(Vec::as_slice))
         .or_else(|| key.downcast_ref::<bytes::Bytes>().map(|bytes| &bytes[..]))
-        .unwrap_or_default();
-    let start = bytes.first_chunk().copied();
-    u64::from_be_bytes(start.unwrap_or_else(|| std::array::from_fn(|index| bytes.get(index).copied().unwrap_or(0))))
+        .unwrap_or_default()
+}
+
+/// The start of a key, padded with zeros. It spares most comparisons a cache miss.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct Prefix(#[serde(with = "postcard::fixint::le")] u64, #[serde(with = "postcard::fixint::le")] u64);
+
+impl Prefix {
+    #[inline]
+    fn of(bytes: &[u8]) -> Self {
+        let padded = || std::array::from_fn(|index| bytes.get(index).copied().unwrap_or(0));
+        let number = u128::from_be_bytes(bytes.first_chunk().copied().unwrap_or_else(padded));
+        Self((number >> 64) as u64, number as u64)
+    }
+
+    #[inline]
+    fn number(self) -> u128 {
+        u128::from(self.0) << 64 | u128::from(self.1)
+    }
 }

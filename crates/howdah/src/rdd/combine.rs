@@ -4,7 +4,8 @@ use super::exchange::Wanted;
 use super::transform::Keys;
 use crate::driver::Origin;
 use crate::{Data, Func, IntoPartitioner, Key, Rdd, Records, Values};
-use howdah_core::operators::{Combiner, Groups, combine_fully, combine_partly};
+use howdah_core::operators::{Combiner, Emitter, Groups, combine_emitted, combine_fully, combine_partly};
+use std::any::Any;
 
 impl<K: Key, V: Data> Rdd<(K, V)> {
     fn combine<Z: Data + Clone, C: Data>(
@@ -53,7 +54,27 @@ impl<K: Key, V: Data> Rdd<(K, V)> {
     }
 
     pub(super) fn reduce_at(&self, origin: Origin, wanted: Wanted, merge: impl Func + Fn(V, V) -> V) -> Self {
-        self.combine(origin, wanted, (), |(), value| value, merge, merge)
+        self.derive(origin, move |pairs| {
+            let partitioning = wanted.or_default::<K>(&[&pairs.node])?;
+            let partial =
+                if pairs.is_partitioned(&partitioning)? { pairs.clone() } else { pairs.reduce_partly(origin, merge) };
+            Ok(partial.partitioned(origin, &partitioning)?.merge_in_place(origin, merge))
+        })
+    }
+
+    /// The map side of a reduction. Text keys get the table that holds them inline and prefetches.
+    fn reduce_partly(&self, origin: Origin, merge: impl Func + Fn(V, V) -> V) -> Self {
+        let Some(by_text) = (self as &dyn Any).downcast_ref::<Rdd<(String, V)>>() else {
+            return self.transform(origin, Keys::Changed, (), move |(), pairs, here| {
+                Ok(combine_partly(pairs, Combiner { create: |value| value, add: merge }, here.task.scratch()))
+            });
+        };
+        let partial = by_text.transform(origin, Keys::Changed, (), move |(), mut pairs, here| {
+            let feed =
+                move |out: &mut Emitter<str, V>| pairs.next().map(|(key, value)| out.emit(&key, value)).is_some();
+            Ok(combine_emitted(feed, merge, here.task.scratch()))
+        });
+        Self::from_node(partial.node)
     }
 
     /// Merges the values of each key with `merge`, before and after one shuffle.
