@@ -15,3 +15,20 @@ pub use flaky::FlakyS3;
 pub use process::{Process, Run, assert_mentions, eventually, howdah, howdah_program};
 pub use report::{Attempt, Report, Stage};
 pub use testbed::{hadoop, s3_endpoint, unique};
+
+/// Has rustdoc compile the manual's Rust samples.
+#[cfg(doctest)]
+mod manual {
+    #[doc = include_str!("../../README.md")]
+    struct Readme;
+    #[doc = include_str!("../../docs/first-job.md")]
+    struct FirstJob;
+    #[doc = include_str!("../../docs/parquet.md")]
+    struct Parquet;
+    #[doc = include_str!("../../docs/plugin.md")]
+    struct Plugin;
+    #[doc = include_str!("../../docs/porting.md")]
+    struct Porting;
+    #[doc = include_str!("../../docs/security.md")]
+    struct Security;
+}
