@@ -4,51 +4,68 @@ use serde::ser::{self, Serialize};
 
 /// What an allocator adds to an allocation, on average.
 const ALLOCATION_OVERHEAD: usize = 16;
+/// The tag of an enum or an option, with its padding.
+const TAG_BYTES: usize = 8;
 
 /// The bytes that `value` owns beyond its own size.
 #[inline]
 pub fn heap_size<T: Serialize>(value: &T) -> usize {
-    let mut meter = Meter(0);
+    let mut meter = Meter::default();
     if std::mem::needs_drop::<T>() {
         // A value that cannot be serialized is reported when it is encoded.
         let _ = value.serialize(&mut meter);
     }
-    meter.0
+    // What does not fit in the value itself is behind a `Box` or an `Arc`, which serde does not show.
+    meter.heap + meter.inline.saturating_sub(size_of::<T>())
 }
 
-struct Meter(usize);
+#[derive(Default)]
+struct Meter {
+    heap: usize,
+    /// The size of the value being walked. It is added up, since serde shows an element only through a reference.
+    inline: usize,
+}
 
 type Outcome<T = ()> = Result<T, std::fmt::Error>;
 
 impl Meter {
     #[inline]
+    fn holds(&mut self, bytes: usize) -> &mut Self {
+        self.inline += bytes;
+        self
+    }
+
+    #[inline]
     fn allocation(&mut self, bytes: usize) -> Outcome {
-        self.0 += bytes + ALLOCATION_OVERHEAD;
+        self.holds(size_of::<Vec<u8>>()).heap += bytes + ALLOCATION_OVERHEAD;
         Ok(())
     }
 
     /// A collection holds its elements inline, and has spare capacity.
     #[inline]
     fn element<T: Serialize + ?Sized>(&mut self, value: &T) -> Outcome {
-        self.0 += size_of_val(value) * 3 / 2;
-        value.serialize(self)
+        let outer = std::mem::take(&mut self.inline);
+        value.serialize(&mut *self)?;
+        self.heap += std::mem::replace(&mut self.inline, outer) * 3 / 2;
+        Ok(())
     }
 }
 
 macro_rules! inline_values {
-    ($($method:ident($($argument:ty),*);)*) => {$(
+    ($($method:ident($value:ty);)*) => {$(
         #[inline]
-        fn $method(self, $(_: $argument),*) -> Outcome {
+        fn $method(self, _: $value) -> Outcome {
+            self.holds(size_of::<$value>());
             Ok(())
         }
     )*};
 }
 
 macro_rules! inline_compounds {
-    ($($method:ident($($argument:ty),*);)*) => {$(
+    ($($method:ident($($argument:ty),*) + $tag:expr;)*) => {$(
         #[inline]
         fn $method(self, $(_: $argument),*) -> Outcome<Self> {
-            Ok(self)
+            Ok(self.holds($tag))
         }
     )*};
 }
@@ -68,14 +85,30 @@ impl ser::Serializer for &mut Meter {
         serialize_bool(bool); serialize_char(char); serialize_f32(f32); serialize_f64(f64);
         serialize_i8(i8); serialize_i16(i16); serialize_i32(i32); serialize_i64(i64); serialize_i128(i128);
         serialize_u8(u8); serialize_u16(u16); serialize_u32(u32); serialize_u64(u64); serialize_u128(u128);
-        serialize_none(); serialize_unit(); serialize_unit_struct(&'static str);
-        serialize_unit_variant(&'static str, u32, &'static str);
     }
 
     inline_compounds! {
-        serialize_tuple(usize); serialize_tuple_struct(&'static str, usize); serialize_struct(&'static str, usize);
-        serialize_tuple_variant(&'static str, u32, &'static str, usize);
-        serialize_struct_variant(&'static str, u32, &'static str, usize);
+        serialize_tuple(usize) + 0;
+        serialize_tuple_struct(&'static str, usize) + 0;
+        serialize_struct(&'static str, usize) + 0;
+        serialize_tuple_variant(&'static str, u32, &'static str, usize) + TAG_BYTES;
+        serialize_struct_variant(&'static str, u32, &'static str, usize) + TAG_BYTES;
+    }
+
+    fn serialize_unit(self) -> Outcome {
+        Ok(())
+    }
+
+    fn serialize_unit_struct(self, _: &str) -> Outcome {
+        Ok(())
+    }
+
+    fn serialize_none(self) -> Outcome {
+        self.serialize_some(&())
+    }
+
+    fn serialize_unit_variant(self, _: &str, _: u32, _: &str) -> Outcome {
+        self.serialize_some(&())
     }
 
     #[inline]
@@ -98,7 +131,7 @@ impl ser::Serializer for &mut Meter {
     }
 
     fn serialize_some<T: Serialize + ?Sized>(self, value: &T) -> Outcome {
-        value.serialize(self)
+        value.serialize(self.holds(TAG_BYTES))
     }
 
     fn serialize_newtype_struct<T: Serialize + ?Sized>(self, _: &str, value: &T) -> Outcome {
@@ -106,7 +139,7 @@ impl ser::Serializer for &mut Meter {
     }
 
     fn serialize_newtype_variant<T: Serialize + ?Sized>(self, _: &str, _: u32, _: &str, value: &T) -> Outcome {
-        value.serialize(self)
+        self.serialize_some(value)
     }
 
     fn is_human_readable(&self) -> bool {
@@ -183,5 +216,19 @@ mod tests {
         assert_eq!(heap_size(&(7u8, "x".repeat(100))), 116);
         assert!(heap_size(&vec![0u64; 1000]) >= 8000);
         assert!(heap_size(&vec![String::from("a"); 1000]) >= 40_000);
+    }
+
+    #[test]
+    fn elements_count_by_their_own_size() {
+        let within =
+            |estimate: usize, real: usize| assert!((real..2 * real).contains(&estimate), "{estimate} for {real}");
+        within(heap_size(&vec![0u8; 1000]), 1000);
+        within(heap_size(&vec![[0f64; 10]; 1000]), 80_000);
+        within(heap_size(&vec![vec![Some(1u64); 10]; 100]), 100 * (24 + 160));
+        within(
+            heap_size(&std::collections::HashMap::<u64, [u64; 7]>::from_iter((0..100).map(|key| (key, [0; 7])))),
+            6400,
+        );
+        within(heap_size(&Box::new([[0u64; 32]; 32])) + size_of::<usize>(), 8192);
     }
 }
