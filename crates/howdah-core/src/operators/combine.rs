@@ -1,16 +1,22 @@
 //! Merges the values of each key in a hash table.
 
-use super::sort::{Runs, holding};
+use super::by_hash::{Buckets, Entry, rank_of};
+use super::runs::{Runs, holding};
+use super::table::Table;
 use crate::Result;
 use crate::encoding::{self, Data};
 use crate::footprint::{Growth, heap_size};
-use crate::hash::stable_hash;
 use crate::memory::{Reservation, Scratch};
 use crate::records::{OrRaise, Records};
-use hashbrown::HashTable;
 use itertools::Either;
 use std::hash::Hash;
 use std::mem::needs_drop;
+
+const BATCH: usize = 32;
+const BATCH_BYTES: usize = 16 << 10;
+/// See [`Table::new`].
+const MAP_SIDE_MULTIPLIER: u64 = 0x9e37_79b9_7f4a_7c15;
+const REDUCE_SIDE_MULTIPLIER: u64 = 0xbf58_476d_1ce4_e5b9;
 
 /// How values of one key become a combined value.
 pub struct Combiner<Create, Add> {
@@ -20,17 +26,17 @@ pub struct Combiner<Create, Add> {
     pub add: Add,
 }
 
-struct Table<K, C> {
-    /// A value is `None` only while it is lent to the combiner.
-    entries: HashTable<(K, Option<C>)>,
+struct Combined<K, C> {
+    table: Table<K, C>,
     key_bytes: usize,
     value_bytes: Growth,
     reservation: Reservation,
 }
 
-impl<K: Data + Hash + Eq, C: Data> Table<K, C> {
-    fn new(scratch: &Scratch) -> Self {
-        Self { entries: HashTable::new(), key_bytes: 0, value_bytes: Growth::default(), reservation: scratch.reserve() }
+impl<K: Data + Hash + Eq, C: Data> Combined<K, C> {
+    fn new(multiplier: u64, scratch: &Scratch) -> Self {
+        let (table, reservation) = (Table::new(multiplier), scratch.reserve());
+        Self { table, key_bytes: 0, value_bytes: Growth::default(), reservation }
     }
 
     /// Takes pairs until memory is full. Returns whether any may be left.
@@ -39,50 +45,65 @@ impl<K: Data + Hash + Eq, C: Data> Table<K, C> {
         pairs: &mut impl Iterator<Item = (K, V)>,
         combiner: &Combiner<impl Fn(V) -> C, impl Fn(C, V) -> C>,
     ) -> bool {
-        for (key, value) in pairs {
-            let hash = stable_hash(&key);
-            if let Some((_, combined)) = self.entries.find_mut(hash, |entry| entry.0 == key) {
-                if needs_drop::<C>() {
-                    self.value_bytes.add(&value);
-                }
-                *combined = combined.take().map(|combined| (combiner.add)(combined, value));
-                if !needs_drop::<C>() {
-                    continue;
-                }
-            } else {
-                let combined = (combiner.create)(value);
-                self.key_bytes += heap_size(&key);
-                if needs_drop::<C>() {
-                    self.value_bytes.add(&combined);
-                }
-                self.entries.insert_unique(hash, (key, Some(combined)), |entry| stable_hash(&entry.0));
+        let mut batch = Vec::with_capacity(BATCH);
+        loop {
+            // The cache misses of a batch overlap. Large records end it early, since it is outside the budget.
+            let mut batch_bytes = 0;
+            while batch.len() < BATCH && batch_bytes < BATCH_BYTES {
+                let Some(pair) = pairs.next() else {
+                    batch.into_iter().for_each(|entry| self.add(entry, combiner));
+                    return false;
+                };
+                let rank = rank_of(&pair.0);
+                self.table.prefetch(rank);
+                batch_bytes += heap_size(&pair);
+                batch.push((rank, pair.0, pair.1));
             }
+            batch.drain(..).for_each(|entry| self.add(entry, combiner));
             if !self.fits() {
                 return true;
             }
         }
-        false
     }
 
     #[inline]
+    fn add<V: Data>(
+        &mut self,
+        (rank, key, value): Entry<K, V>,
+        combiner: &Combiner<impl Fn(V) -> C, impl Fn(C, V) -> C>,
+    ) {
+        self.table.update(rank, key, |key, earlier| match earlier {
+            Some(earlier) => {
+                if needs_drop::<C>() {
+                    self.value_bytes.add(&value);
+                }
+                (combiner.add)(earlier, value)
+            }
+            None => {
+                let combined = (combiner.create)(value);
+                self.key_bytes += heap_size(key);
+                if needs_drop::<C>() {
+                    self.value_bytes.add(&combined);
+                }
+                combined
+            }
+        });
+    }
+
     fn fits(&mut self) -> bool {
-        let entries = &self.entries;
-        let values = self.value_bytes.bound(entries.len(), || entries.iter().map(|entry| heap_size(&entry.1)).sum());
-        // While the table doubles, or is copied out to be sorted, each entry has up to 3.5 slots.
-        let slots = entries.len() * (size_of::<(K, Option<C>)>() + 1) * 7 / 2;
-        self.reservation.covers(slots + self.key_bytes + values)
+        let values = self.value_bytes.bound(self.table.len(), || self.table.values().map(heap_size).sum());
+        self.reservation.covers(self.table.peak_bytes() + self.key_bytes + values)
     }
 
-    fn take(&mut self) -> impl Iterator<Item = (K, C)> + use<K, C> {
+    fn take(&mut self) -> impl Iterator<Item = Entry<K, C>> + use<K, C> {
         (self.key_bytes, self.value_bytes) = (0, Growth::default());
-        std::mem::take(&mut self.entries).into_iter().filter_map(|(key, combined)| Some((key, combined?)))
+        self.table.take()
     }
 
-    fn take_by_hash(&mut self) -> Vec<(u64, K, C)> {
-        let mut sorted = Vec::with_capacity(self.entries.len());
-        sorted.extend(self.take().map(|(key, combined)| (stable_hash(&key), key, combined)));
-        sorted.sort_unstable_by_key(|entry| entry.0);
-        sorted
+    fn take_by_hash(&mut self) -> impl Iterator<Item = Entry<K, C>> + use<K, C> {
+        let mut buckets = Buckets::default();
+        self.take().for_each(|entry| buckets.push(entry));
+        buckets.sorted()
     }
 }
 
@@ -92,7 +113,7 @@ pub fn combine_partly<K: Data + Hash + Eq, V: Data, C: Data>(
     combiner: Combiner<impl Fn(V) -> C + 'static, impl Fn(C, V) -> C + 'static>,
     scratch: &Scratch,
 ) -> Records<(K, C)> {
-    let mut table = Table::new(scratch);
+    let mut table = Combined::new(MAP_SIDE_MULTIPLIER, scratch);
     let mut more = true;
     let tables = std::iter::from_fn(move || {
         more.then(|| {
@@ -100,7 +121,7 @@ pub fn combine_partly<K: Data + Hash + Eq, V: Data, C: Data>(
             table.take()
         })
     });
-    Records::new(tables.flatten())
+    Records::new(tables.flatten().map(|(_, key, combined)| (key, combined)))
 }
 
 /// Combines all values of each key. Keys come out in the order of their hashes.
@@ -110,7 +131,7 @@ pub fn combine_fully<K: Data + Hash + Eq, V: Data, C: Data>(
     merge: impl Fn(C, C) -> C + 'static,
     scratch: &Scratch,
 ) -> Result<Records<(K, C)>> {
-    let mut table = Table::new(scratch);
+    let mut table = Combined::new(REDUCE_SIDE_MULTIPLIER, scratch);
     let mut runs = Runs::new(scratch);
     while table.fill(&mut pairs, &combiner) {
         runs.spill(table.take_by_hash())?;
@@ -118,16 +139,16 @@ pub fn combine_fully<K: Data + Hash + Eq, V: Data, C: Data>(
     drop(pairs);
     let last = table.take_by_hash();
     let sorted = if runs.is_empty() {
-        Either::Left(holding(table.reservation, last.into_iter()))
+        Either::Left(holding(table.reservation, last))
     } else {
         runs.spill(last)?;
-        Either::Right(runs.merge(|a: &(u64, K, C), b: &(u64, K, C)| a.0.cmp(&b.0))?)
+        Either::Right(runs.merge(|a: &Entry<K, C>, b: &Entry<K, C>| a.0.cmp(&b.0))?)
     };
     Ok(Records::new(merge_equal_keys(sorted, merge)))
 }
 
 fn merge_equal_keys<K: Data + Eq, C>(
-    by_hash: impl Iterator<Item = (u64, K, C)>,
+    by_hash: impl Iterator<Item = Entry<K, C>>,
     merge: impl Fn(C, C) -> C,
 ) -> impl Iterator<Item = (K, C)> {
     let mut by_hash = by_hash.peekable();

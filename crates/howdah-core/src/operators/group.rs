@@ -1,15 +1,16 @@
 //! Brings the values of each key together by sorting on the key's hash, so one key's values can be streamed.
 
-use super::{Sorter, Spool};
+use super::Spool;
+use super::by_hash::{Buckets, Entry, Rank, rank_of};
+use super::runs::{Runs, holding};
 use crate::Result;
 use crate::encoding::Data;
-use crate::hash::stable_hash;
+use crate::footprint::heap_size;
 use crate::memory::Scratch;
 use crate::records::OrRaise;
 use std::hash::Hash;
 use std::iter::Peekable;
 
-type Entry<K, V> = (u64, K, V);
 type Entries<K, V> = Peekable<Box<dyn Iterator<Item = Entry<K, V>>>>;
 
 /// A walk over keys, and for each key over its values in the order they arrived.
@@ -19,19 +20,31 @@ pub struct Groups<K, V> {
     colliding: Spool<Entry<K, V>>,
     /// That later pass, which is read in place of `sorted`.
     second_pass: Option<Entries<K, V>>,
-    hash: u64,
+    hash: Rank,
     first_value: Option<V>,
 }
 
 impl<K: Data + Hash + Eq, V: Data> Groups<K, V> {
     /// Reads all of `pairs`.
     pub fn new(pairs: impl Iterator<Item = (K, V)>, scratch: &Scratch) -> Result<Self> {
-        let mut sorter = Sorter::new(scratch, |a: &Entry<K, V>, b: &Entry<K, V>| a.0.cmp(&b.0));
-        for (key, value) in pairs {
-            sorter.push((stable_hash(&key), key, value))?;
+        let (mut buckets, mut bytes) = (Buckets::default(), 0);
+        let (mut reservation, mut runs) = (scratch.reserve(), Runs::new(scratch));
+        for pair in pairs {
+            // The second share is for a bucket's growth, and then for its sorted copy.
+            bytes += 2 * size_of::<Entry<K, V>>() + heap_size(&pair);
+            buckets.push((rank_of(&pair.0), pair.0, pair.1));
+            if !reservation.covers(bytes) {
+                runs.spill(std::mem::take(&mut buckets).sorted())?;
+                bytes = 0;
+            }
         }
-        let sorted = entries(sorter.finish()?);
-        Ok(Self { sorted, colliding: Spool::new(scratch), second_pass: None, hash: 0, first_value: None })
+        let sorted = if runs.is_empty() {
+            entries(holding(reservation, buckets.sorted()))
+        } else {
+            runs.spill(buckets.sorted())?;
+            entries(runs.merge(|a: &Entry<K, V>, b: &Entry<K, V>| a.0.cmp(&b.0))?)
+        };
+        Ok(Self { sorted, colliding: Spool::new(scratch), second_pass: None, hash: Rank::MIN, first_value: None })
     }
 
     /// The next key. All values of the one before must have been read.

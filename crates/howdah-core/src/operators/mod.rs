@@ -4,18 +4,22 @@
 //! blocks read in map order, a partition that is computed again is the same record for record. That is what lets
 //! `repartition`, `sample` and `zip_with_index` survive a partial rerun.
 
+mod by_bytes;
+mod by_hash;
 mod combine;
 mod emitter;
 mod group;
 mod join;
+mod runs;
 mod sort;
 mod spool;
+mod table;
 
 pub use combine::{Combiner, combine_fully, combine_partly};
 pub use emitter::{EmitKey, Emitter, combine_emitted};
 pub use group::{Groups, Values};
 pub use join::{Joined, Side, cogroup, outer_join, unmatched};
-pub use sort::{Sorter, sort_by_key};
+pub use sort::sort_by_key;
 pub use spool::{Replay, Spool};
 
 /// Starts to load memory that is about to be read.

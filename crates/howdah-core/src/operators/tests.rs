@@ -1,4 +1,5 @@
 use super::*;
+use crate::encoding::Data;
 use crate::memory::{Pool, Scratch};
 use crate::records::{Cancellation, Records};
 use rand::rngs::SmallRng;
@@ -112,15 +113,33 @@ fn grouping_separates_keys_whose_hashes_collide() {
     }
 }
 
-#[test]
-fn sorting_is_stable_in_both_directions() {
-    for (seed, ascending) in [(0, true), (1, false), (2, true), (3, false)] {
+fn check_sort<K: Data + Ord + Clone + Debug>(pairs: Vec<(K, u32)>) {
+    for ascending in [true, false] {
         let sorted: Vec<_> = whatever_the_memory(|scratch| {
-            sort_by_key(Records::new(words(seed)), ascending, scratch).unwrap().collect()
+            sort_by_key(Records::new(pairs.clone()), ascending, scratch).unwrap().collect()
         });
-        let mut expected = words(seed);
+        let mut expected = pairs.clone();
         expected.sort_by(|a, b| if ascending { a.0.cmp(&b.0) } else { b.0.cmp(&a.0) });
         assert_eq!(sorted, expected);
+    }
+}
+
+#[test]
+fn sorting_is_stable_in_both_directions() {
+    for seed in 0..2 {
+        check_sort(words(seed));
+        check_sort(clashing(seed));
+    }
+}
+
+#[test]
+fn byte_keys_sort_however_long_they_agree() {
+    for (seed, filler) in [(0, 0), (1, b'a'), (2, u8::MAX)] {
+        check_sort(pairs(seed, |random| {
+            let mut key = vec![filler; random.random_range(0..120)];
+            key.extend((0..random.random_range(0..3)).map(|_| [0, b'a', u8::MAX][random.random_range(0..3)]));
+            bytes::Bytes::from(key)
+        }));
     }
 }
 

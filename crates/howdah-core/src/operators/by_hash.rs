@@ -1,0 +1,93 @@
+//! Puts entries in the order of their keys' hashes. Hashes are spread evenly, so counting can replace comparing.
+
+use crate::hash::stable_hash;
+use std::hash::Hash;
+use std::num::NonZeroU64;
+
+const BUCKET_BITS: u32 = 8;
+/// Up to this many counters stay in the processor's cache.
+const MOST_SLOT_BITS: u32 = 16;
+
+/// A key's hash, turned so that its leading bits are not those that all keys of a partition share.
+pub(super) type Rank = NonZeroU64;
+pub(super) type Entry<K, V> = (Rank, K, V);
+
+#[inline]
+pub(super) fn rank_of<K: Hash>(key: &K) -> Rank {
+    Rank::MIN | stable_hash(key).rotate_right(24)
+}
+
+/// Entries in buckets by the first bits of their rank. Each bucket is sorted only when its turn comes, so it is still
+/// in the processor's cache when it is read.
+pub(super) struct Buckets<K, V>(Box<[Vec<Entry<K, V>>; 1 << BUCKET_BITS]>);
+
+impl<K, V> Default for Buckets<K, V> {
+    fn default() -> Self {
+        Self(Box::new(std::array::from_fn(|_| Vec::new())))
+    }
+}
+
+impl<K, V> Buckets<K, V> {
+    #[inline]
+    pub(super) fn push(&mut self, entry: Entry<K, V>) {
+        self.0[(entry.0.get() >> (u64::BITS - BUCKET_BITS)) as usize].push(entry);
+    }
+
+    /// The entries by rank. Those of one rank keep their order.
+    pub(super) fn sorted(self) -> impl Iterator<Item = Entry<K, V>> {
+        Vec::from(self.0 as Box<[_]>).into_iter().flat_map(sort_bucket).flatten()
+    }
+}
+
+fn sort_bucket<K, V>(bucket: Vec<Entry<K, V>>) -> Vec<Option<Entry<K, V>>> {
+    // One very large key then needs no second copy.
+    if bucket.is_sorted_by_key(|entry| entry.0) {
+        return bucket.into_iter().map(Some).collect();
+    }
+    let bits = (bucket.len().ilog2() + 2).min(MOST_SLOT_BITS);
+    let slot = |entry: &Entry<K, V>| (entry.0.get() << BUCKET_BITS >> (u64::BITS - bits)) as usize;
+    let mut starts = vec![0; 1 << bits];
+    bucket.iter().for_each(|entry| starts[slot(entry)] += 1);
+    starts.iter_mut().fold(0, |total, count| total + std::mem::replace(count, total));
+
+    let mut sorted: Vec<_> = std::iter::repeat_with(|| None).take(bucket.len()).collect();
+    for entry in bucket {
+        let start = &mut starts[slot(&entry)];
+        sorted[*start] = Some(entry);
+        *start += 1;
+    }
+    // Only ranks that share a slot can still be out of order.
+    let rank = |entry: &Option<Entry<K, V>>| entry.as_ref().map(|entry| entry.0);
+    let mut next = 1;
+    while next < sorted.len() {
+        match &sorted[next - 1..=next] {
+            [Some(earlier), Some(later)] if earlier.0 > later.0 => {
+                let shared = slot(later);
+                next = starts[shared];
+                sorted[shared.checked_sub(1).map_or(0, |before| starts[before])..next].sort_by_key(rank);
+            }
+            _ => next += 1,
+        }
+    }
+    sorted
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use rand::rngs::SmallRng;
+    use rand::{RngExt, SeedableRng};
+
+    #[test]
+    fn it_is_a_stable_sort_however_the_ranks_crowd() {
+        let mut random = SmallRng::seed_from_u64(1);
+        for mask in [u64::MAX, u64::MAX >> BUCKET_BITS, 0x01ff_0000_0000_0f00, 0xf0, 0] {
+            let entry = |position| (Rank::MIN | random.random::<u64>() & mask, (), position);
+            let mut entries: Vec<_> = (0..40_000).map(entry).collect();
+            let mut buckets = Buckets::default();
+            entries.iter().for_each(|entry| buckets.push(*entry));
+            entries.sort();
+            assert!(buckets.sorted().eq(entries), "mask {mask:x}");
+        }
+    }
+}
