@@ -7,6 +7,7 @@ use crate::{Context, Error, Output, Rdd, Result};
 use howdah_ballista::sql::{self, Batch, Planned, Printable, Session, Sink, Statement};
 use howdah_core::blocking::{block_on, runtime};
 use howdah_core::classify;
+use howdah_hadoop::FilePath;
 use serde::de::DeserializeOwned;
 use std::{fmt, io};
 
@@ -143,17 +144,23 @@ impl Context {
                 let rows = stages::rdd(self, origin, stage)?.collect_at(origin)?;
                 Some([columns].into_iter().chain(rows.into_iter().map(|(_, batch)| batch)).collect())
             }
-            Planned::Copy(stage, sink) => {
-                Some(vec![copy(&stages::rdd(self, origin, stage)?, origin, sink, overwrite)?])
+            Planned::Copy(stage, sink, inputs) => {
+                Some(vec![copy(&stages::rdd(self, origin, stage)?, origin, sink, inputs, overwrite)?])
             }
         })
     }
 }
 
-fn copy(rows: &Rdd<(usize, Batch)>, origin: Origin, sink: Sink, overwrite: bool) -> Result<Batch> {
+fn copy(
+    rows: &Rdd<(usize, Batch)>,
+    origin: Origin,
+    sink: Sink,
+    inputs: Vec<FilePath>,
+    overwrite: bool,
+) -> Result<Batch> {
     let driver = &rows.context().driver;
     let _busy = driver.busy();
-    let job = rows.begin_output(&Output::new(sink.folder()).overwrite(overwrite))?;
+    let job = rows.begin_output(&Output::new(sink.folder()).overwrite(overwrite), inputs)?;
     let written = rows.summarize(origin, (job.target(), sink), |(target, sink), rows, here| {
         let (task, attempt) = (here.task, here.task.plan().id.to_string());
         let create = |name: &str| target.create_blocking(task.file_systems(), runtime(), &attempt, name);

@@ -108,6 +108,15 @@ impl Format {
         self
     }
 
+    /// The suffix by which [`Self::of_name`] knows the format again.
+    pub(super) fn extension(&self) -> &'static str {
+        if self.options.get("delimiter").is_some_and(|it| it == "\t") { "tsv" } else { self.kind.extension() }
+    }
+
+    pub(super) fn has(&self, option: &str) -> bool {
+        self.options.contains_key(option)
+    }
+
     pub(super) fn compression(&self) -> Option<String> {
         self.options.get("compression").map(|name| name.to_ascii_lowercase())
     }

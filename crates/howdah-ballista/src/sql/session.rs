@@ -37,8 +37,8 @@ pub enum Planned {
     Rows(Vec<Batch>),
     /// Run the stage and return its rows, whose columns are those of the empty batch.
     Query(Stage, Batch),
-    /// Run the stage and write its rows.
-    Copy(Stage, Sink),
+    /// Run the stage and write its rows. The paths are all the files of its tables, even those that it can skip.
+    Copy(Stage, Sink, Vec<FilePath>),
 }
 
 /// The state of a run of statements.
@@ -92,7 +92,9 @@ impl Session {
             LogicalPlan::Copy(copy) => {
                 let rows = self.physical_plan(&copy.input, whole_csv_files).await?;
                 let sink = Sink::new(copy, rows.schema(), self.storage.file_systems.configuration())?;
-                return Ok(Planned::Copy(self.stage(sink.prepare(rows))?, sink));
+                let mut inputs = Vec::new();
+                for_each_table(&copy.input, |table| inputs.extend(table.paths().cloned()))?;
+                return Ok(Planned::Copy(self.stage(sink.prepare(rows))?, sink, inputs));
             }
             _ => return self.query(&plan, whole_csv_files).await,
         }
@@ -146,10 +148,8 @@ impl Session {
     async fn physical_plan(&self, plan: &LogicalPlan, whole_csv_files: bool) -> Result<Arc<dyn ExecutionPlan>> {
         let mut state: SessionState = self.context.state();
         let (mut bytes, mut may_stop_early) = (0, false);
+        for_each_table(plan, |table| bytes += table.bytes())?;
         plan.apply_with_subqueries(|node| {
-            if let LogicalPlan::TableScan(scan) = node {
-                bytes += source_as_provider(&scan.source)?.downcast_ref::<FileTable>().map_or(0, FileTable::bytes);
-            }
             may_stop_early |= matches!(node, LogicalPlan::Limit(_)) && streams_from_a_scan(node);
             Ok(TreeNodeRecursion::Continue)
         })?;
@@ -164,6 +164,16 @@ impl Session {
         }
         Ok(state.create_physical_plan(plan).await?)
     }
+}
+
+fn for_each_table(plan: &LogicalPlan, mut visit: impl FnMut(&FileTable)) -> Result<()> {
+    plan.apply_with_subqueries(|node| {
+        if let LogicalPlan::TableScan(scan) = node {
+            source_as_provider(&scan.source)?.downcast_ref::<FileTable>().into_iter().for_each(&mut visit);
+        }
+        Ok(TreeNodeRecursion::Continue)
+    })?;
+    Ok(())
 }
 
 /// Whether some scan's rows reach `plan` before that scan has ended.

@@ -59,6 +59,10 @@ impl Sink {
         if let Some(codec) = Codec::of_file(&target)? {
             format = format.with_default("compression", &codec.to_string());
         }
+        // Arrow heeds the escape only if it does not double quotes.
+        if format.has("escape") {
+            format = format.with_default("double_quote", "false");
+        }
         let partition_columns: Vec<_> =
             copy.partition_by.iter().map(|name| schema.index_of(name)).collect::<Result<_, _>>()?;
         let columns: Vec<_> = (0..schema.fields().len()).filter(|index| !partition_columns.contains(index)).collect();
@@ -107,7 +111,7 @@ impl Sink {
         mut create: impl FnMut(&str) -> howdah_hadoop::Result<PartWriter>,
     ) -> Result<(Vec<PendingFile>, u64)> {
         let suffix = if self.format.kind == Kind::Parquet { None } else { self.format.codec()? };
-        let extension = format!("{}{}", self.format.kind.extension(), suffix.map_or("", Codec::extension));
+        let extension = format!("{}{}", self.format.extension(), suffix.map_or("", Codec::extension));
         let (mut files, mut rows, mut open) = (Vec::new(), 0, None::<(String, File)>);
         let mut visits = std::collections::HashMap::<String, usize>::new();
         // An empty result still needs a file to carry its columns.
@@ -160,12 +164,20 @@ impl Sink {
             "gzip" => "gzip(6)",
             "none" => "uncompressed",
             name @ ("uncompressed" | "snappy" | "lz4" | "lz4_raw") => name,
-            name if name.starts_with("zstd(") || name.starts_with("gzip(") => name,
+            name if (name.starts_with("zstd(") || name.starts_with("gzip(")) && name.ends_with(')') => name,
             name => {
                 refuse!("Parquet takes the compression zstd, snappy, gzip, lz4, lz4_raw or uncompressed, not {name}")
             }
         };
-        let builder = self.format.parsed::<ParquetOptions>()?.into_writer_properties_builder()?;
+        let options = self.format.parsed::<ParquetOptions>()?;
+        if options.max_row_group_size == 0 {
+            refuse!("the option max_row_group_size must be above 0");
+        }
+        let statistics = options.statistics_enabled.as_deref().unwrap_or("page").to_ascii_lowercase();
+        if !["none", "chunk", "page"].contains(&&*statistics) {
+            refuse!("the option statistics_enabled takes none, chunk or page, not {statistics}");
+        }
+        let builder = options.into_writer_properties_builder()?;
         Ok(builder.set_compression(parse_compression_string(codec)?).build())
     }
 

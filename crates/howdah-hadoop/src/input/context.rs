@@ -58,6 +58,14 @@ impl ReadContext {
         self.0.bytes_read.load(Ordering::Relaxed)
     }
 
+    /// Refuses to hold `bytes` of one record of `path`, if that is over [`MAX_RECORD_SIZE`]. `what` names the record.
+    pub fn check_record_size(&self, path: &FilePath, what: &str, bytes: usize) -> Result<()> {
+        match SizeLimit::from_settings(self.configuration())? {
+            limit if bytes > limit.0 => Err(limit.exceeded(path, what)),
+            _ => Ok(()),
+        }
+    }
+
     /// Tells the user something that does not fail the task. The same text is kept only once.
     pub fn warn(&self, warning: String) {
         let mut warnings = self.0.warnings.lock();

@@ -6,7 +6,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 
 use super::InputFormat;
 use super::glob::{self, Component, Glob};
-use crate::{Error, FilePath, FileStatus, FileSystems, Result};
+use crate::{Configuration, Error, FilePath, FileStatus, FileSystems, Result};
 
 const RECURSIVE: &str = "mapreduce.input.fileinputformat.input.dir.recursive";
 const OLD_RECURSIVE: &str = "mapred.input.dir.recursive";
@@ -22,6 +22,12 @@ type Matched = Result<Vec<FileStatus>, String>;
 pub async fn match_globs(fs: &FileSystems, paths: &str) -> Result<Vec<FileStatus>> {
     let pieces = glob::split_list(paths).into_iter().map(str::to_owned).collect();
     all_or_problems(concurrently(pieces, |text| match_piece(fs, text)).await?)
+}
+
+/// The path before the first wildcard of each glob in a comma list. All that it matches is at or below one of them.
+pub fn glob_bases(conf: &Configuration, paths: &str) -> Result<Vec<FilePath>> {
+    let globs = glob::split_list(paths).into_iter().flat_map(glob::parse).flatten();
+    globs.map(|glob| FilePath::parse(&glob.base, conf)).collect()
 }
 
 /// The files and folders at exactly `paths`.

@@ -116,7 +116,7 @@ impl<T: Data> Rdd<T> {
     ) -> Result<()> {
         let _busy = self.context().driver.busy();
         self.reporting(origin, || {
-            let job = self.begin_output(output)?;
+            let job = self.begin_output(output, Vec::new())?;
             let parts = self.run(
                 origin,
                 (job.target(), extension.to_owned(), value),
@@ -144,7 +144,8 @@ impl<T: Data> Rdd<T> {
         })
     }
 
-    pub(crate) fn begin_output(&self, output: &Output) -> Result<OutputJob> {
+    /// The output may replace neither `inputs` nor a file of the lineage.
+    pub(crate) fn begin_output(&self, output: &Output, mut inputs: Vec<FilePath>) -> Result<OutputJob> {
         let (context, driver) = (self.context(), &self.context().driver);
         let folder = FilePath::parse(&output.folder, context.configuration())?;
         // Planning may run a job, as for a sort. A rerun over finished output should fail before that.
@@ -157,8 +158,7 @@ impl<T: Data> Rdd<T> {
         let bodies = self.node.ancestry()?;
         let splits =
             bodies.iter().flat_map(|body| (0..body.layout.partitions()).map_while(|index| body.layout.split(index)));
-        let inputs: Vec<FilePath> =
-            splits.flat_map(|split| split.parts()).map(|part| part.path()).dedup().cloned().collect();
+        inputs.extend(splits.flat_map(|split| split.parts()).map(|part| part.path()).dedup().cloned());
         Ok(block_on(OutputJob::begin(&driver.file_systems, &folder, output.overwrite, &inputs))?)
     }
 }

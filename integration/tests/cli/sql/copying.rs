@@ -45,12 +45,32 @@ fn output_is_replaced_only_when_asked_and_only_by_a_whole_result() {
     lines(&copy("select 1 as n"), &[]);
     assert_mentions(error(&copy("select 2 as n"), &[]), &[&table, "overwrite"]);
     assert_mentions(error(&copy(&format!("select * from '{table}'")), &["--overwrite"]), &["holds the job's input"]);
+    let none_of_it = copy(&format!("select * from '{table}' where false"));
+    assert_mentions(error(&none_of_it, &["--overwrite"]), &["holds the job's input"]);
     error(&failing, &["--overwrite"]);
     assert_eq!(folder.parts("t"), b"n\n1\n");
     lines(&copy("select 2 as n"), &["--overwrite"]);
     assert_eq!(folder.parts("t"), b"n\n2\n");
-    let brotli = format!("copy (select 1) to '{table}2' options (compression 'brotli(3)')");
-    assert_mentions(error(&brotli, &[]), &["brotli", "snappy"]);
+}
+
+#[test]
+fn options_take_effect_or_are_refused() {
+    let folder = Folder::new();
+    let (tabs, escaped) = (folder.path("t.tsv"), folder.path("e.csv"));
+    let script = format!(
+        "copy (select 1 as a, 'x,y' as b) to '{tabs}'; select b, a from '{tabs}';
+         copy (select 'x\"y' as a) to '{escaped}' options (escape '!')"
+    );
+    assert_eq!(lines(&script, &[])[2..4], ["b,a", "\"x,y\",1"]);
+    assert_eq!(folder.parts("e.csv"), b"a\n\"x!\"y\"\n");
+    for (option, advice) in [
+        ("compression 'brotli(3)'", "snappy"),
+        ("compression 'zstd('", "snappy"),
+        ("max_row_group_size 0", "above 0"),
+        ("statistics_enabled 'false'", "none, chunk or page"),
+    ] {
+        assert_mentions(error(&format!("copy (select 1) to '{tabs}2' options ({option})"), &[]), &[advice]);
+    }
 }
 
 #[test]

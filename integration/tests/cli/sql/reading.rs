@@ -101,6 +101,69 @@ fn hive_folders_become_columns_and_are_pruned() {
 }
 
 #[test]
+fn every_folder_below_the_literal_path_can_be_a_column() {
+    let folder = Folder::new();
+    ["2024", "2025", "2026"].map(|year| folder.put(&format!("env=prod/t/year={year}/t/part.csv"), "n\n1\n"));
+    for table in ["t/year=202[45]", "t/{year=2024,year=2025}", "*/year=202[45]/t/*.csv"] {
+        let query = format!("select * from '{}/{table}' order by year", folder.path("env=prod"));
+        assert_eq!(lines(&query, &[]), ["n,year", "1,2024", "1,2025"], "{table}");
+    }
+}
+
+#[test]
+fn a_value_past_the_sample_is_never_cut_to_fit() {
+    let folder = Folder::new();
+    let late = |name: &str, header: &str, early: &str, last: &str| {
+        let file = folder.put(name, format!("{header}{}{last}\n", format!("{early}\n").repeat(2000)));
+        format!("select * from '{file}' order by 1 desc limit 1")
+    };
+    let moments = late("moments.csv", "t\n", "2026-01-02 03:04:05", "2026-01-02 03:04:05.678");
+    assert_eq!(lines(&moments, &[]), ["t", "2026-01-02T03:04:05.678"]);
+    assert_eq!(lines(&late("days.csv", "d\n", "2026-01-02", "2026-01-03"), &[]), ["d", "2026-01-03"]);
+    assert_mentions(error(&late("t.csv", "d\n", "2026-01-02", "2026-01-02 03:04:05"), &[]), &["t.csv", "a time"]);
+    for (early, last) in [("9", "9.99"), ("[9]", "[9.99]"), ("{\"b\": [9]}", "{\"b\": [9.99]}")] {
+        let query = late("t.json", "", &format!("{{\"a\": {early}}}"), &format!("{{\"a\": {last}}}"));
+        assert_mentions(error(&query, &[]), &["t.json", "9.99"]);
+    }
+    let nested = folder.put("nested.json", "{\"a\": {\"b\": [9, null], \"c\": null}}");
+    assert_eq!(lines(&format!("select a['b'][1] + 1 as n from '{nested}'"), &[]), ["n", "10"]);
+}
+
+#[test]
+fn an_unclosed_quote_is_named_in_every_dialect() {
+    let folder = Folder::new();
+    let count = |text: &str, option: &str| {
+        let file = folder.put("t.csv", text);
+        format!("create external table t stored as csv location '{file}' options ({option}); select count(*) c from t")
+    };
+    for (option, good, bad) in [
+        ("has_header true", "a,b\n1,\"x\"\"\"\n2,y\"\n", "a,b\n1,\"x\n2,y\n"),
+        ("escape '!'", "a,b\n1,\"x!\"\"\n2,y\n", "a,b\n1,\"x!\"\n2,y\n"),
+        ("comment '#'", "a,b\n#,\"\n1,x\n2,y\n", "a,b\n1,\"x\n2,y\n"),
+        ("terminator '|'", "a,b|1,x\n\"|2,y|", "a,b|1,\"x|2,y|"),
+    ] {
+        assert_eq!(lines(&count(good, option), &[]), ["c", "2"], "{option}");
+        assert_mentions(error(&count(bad, option), &[]), &["t.csv", "quote"]);
+    }
+    let endless = count(&format!("a,b\n1,\"{}", "x,y\n".repeat(1000)), "has_header true");
+    assert_mentions(error(&endless, &["-D", "howdah.input.maxRecordSize=1k"]), &["t.csv", "quote", "maxRecordSize"]);
+}
+
+#[test]
+fn a_declared_column_in_the_wrong_case_is_not_taken_for_a_missing_one() {
+    let folder = Folder::new();
+    for format in ["parquet", "json"] {
+        let table = folder.path(format);
+        lines(&format!("copy (select 7 as \"userId\") to '{table}' stored as {format}"), &[]);
+        let read = |column: &str| {
+            format!("create external table t ({column} bigint) stored as {format} location '{table}'; select * from t")
+        };
+        assert_mentions(error(&read("userId"), &[]), &["userid", "\"userId\""]);
+        assert_eq!(lines(&read("\"userId\""), &[]), ["userId", "7"]);
+    }
+}
+
+#[test]
 fn bad_files_are_named() {
     let folder = Folder::new();
     let select = |path: String| error(&format!("select * from '{path}'"), &[]);
@@ -108,10 +171,7 @@ fn bad_files_are_named() {
     assert_mentions(select(folder.put("bad.parquet", "this is not Parquet")), &["bad.parquet", "footer"]);
     assert_mentions(select(folder.put("data.bin", "1")), &["data.bin", "STORED AS"]);
     assert_mentions(select(folder.put("array.json", "[{\"n\": 1}]")), &["array.json", "one object"]);
-    assert_mentions(select(folder.put("open.csv", "a,b\n1,\"x\n2,y\n")), &["open.csv", "quote"]);
     assert_mentions(select(folder.put("late.csv", format!("n\n{}oops\n", "1\n".repeat(2000)))), &["late.csv", "oops"]);
-    let fraction = format!("{}{{\"n\":1.5}}\n", "{\"n\":1}\n".repeat(2000));
-    assert_mentions(select(folder.put("late.json", fraction)), &["late.json", "1.5"]);
 
     // The swapped file is not among those that give the columns.
     for index in 0..20 {

@@ -1,5 +1,7 @@
 //! Hive's partition folders, such as `year=2026/city=S%2FH`, as Spark reads and writes them.
 
+use std::collections::HashSet;
+use std::iter::successors;
 use std::sync::Arc;
 
 use datafusion::arrow::array::{Array, ArrayRef, RecordBatch, StringArray};
@@ -41,11 +43,11 @@ fn folders(path: &FilePath) -> impl Iterator<Item = &str> {
     path.path().rsplit('/').skip(1)
 }
 
-/// The names of a file's partition columns. A folder that `location` spells out is part of the table's address.
-fn names(location: &str, path: &FilePath) -> Vec<String> {
-    let is_spelt_out = |folder: &str| location.split(['/', ',']).any(|piece| piece == folder);
-    let pairs = folders(path).take_while(|folder| !is_spelt_out(folder)).map_while(|folder| folder.split_once('='));
-    let mut names: Vec<_> = pairs.map(|(name, _)| unescape(name)).collect();
+/// The names of a file's partition columns. The folders down to one of `bases` are part of the table's address.
+fn names(bases: &HashSet<&str>, file: &FilePath) -> Vec<String> {
+    let below_base = successors(Some(file.clone()), FilePath::parent).take_while(|path| !bases.contains(path.path()));
+    let column = |folder: FilePath| folder.name().split_once('=').map(|(name, _)| unescape(name));
+    let mut names: Vec<_> = below_base.skip(1).filter_map(column).collect();
     names.reverse();
     names
 }
@@ -69,15 +71,16 @@ pub(super) fn values<'a>(paths: impl Iterator<Item = &'a FilePath>, field: &Fiel
 
 /// The partition columns of a table: those that `named` lists, or else those that its folders show.
 pub(super) fn columns(
-    location: &str,
+    bases: &[FilePath],
     files: &[FileStatus],
     declared: &[FieldRef],
     named: &[String],
 ) -> Result<Vec<FieldRef>> {
     let mut columns = named.to_vec();
     if let (Some(first), []) = (files.first(), named) {
-        columns = names(location, &first.path);
-        if let Some(other) = files.iter().find(|file| names(location, &file.path) != columns) {
+        let bases = &bases.iter().map(FilePath::path).collect();
+        columns = names(bases, &first.path);
+        if let Some(other) = files.iter().find(|file| names(bases, &file.path) != columns) {
             refuse!("{} and {} are not in the same kinds of partition folder", first.path, other.path);
         }
     }

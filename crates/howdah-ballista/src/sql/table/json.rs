@@ -20,13 +20,20 @@ use crate::sql::{Error, Result};
 
 const ADVICE: &str = "; each line must hold one object, and CREATE EXTERNAL TABLE can give the columns' types";
 
-/// `fields`, with those whose type `is_text` made text.
+/// `fields`, with the values at any depth whose type `is_text` made text.
 fn as_text(fields: &[FieldRef], is_text: fn(&DataType) -> bool) -> Vec<FieldRef> {
-    let retype = |field: &FieldRef| match is_text(field.data_type()) {
-        true => Arc::new(field.as_ref().clone().with_data_type(DataType::Utf8)),
-        false => field.clone(),
+    fields.iter().map(|field| field_as_text(field, is_text)).collect()
+}
+
+fn field_as_text(field: &FieldRef, is_text: fn(&DataType) -> bool) -> FieldRef {
+    let data_type = match field.data_type() {
+        DataType::List(item) => DataType::List(field_as_text(item, is_text)),
+        DataType::FixedSizeList(item, length) => DataType::FixedSizeList(field_as_text(item, is_text), *length),
+        DataType::Struct(fields) => DataType::Struct(as_text(fields, is_text).into()),
+        other if is_text(other) => DataType::Utf8,
+        other => other.clone(),
     };
-    fields.iter().map(retype).collect()
+    Arc::new(field.as_ref().clone().with_data_type(data_type))
 }
 
 pub(super) fn read(scan: &Scan, part: &FileSplit, input: &ReadContext) -> Result<Batches> {

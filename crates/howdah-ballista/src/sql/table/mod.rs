@@ -5,9 +5,11 @@ pub(super) mod hive;
 mod json;
 mod listing;
 mod parquet;
+mod quotes;
 mod scan;
 mod text;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -25,7 +27,7 @@ use datafusion_proto::bytes::Serializeable;
 use howdah_hadoop::codec::Codec;
 use howdah_hadoop::input::{self, InputSplit, ReadContext};
 use howdah_hadoop::text::TextFormat;
-use howdah_hadoop::{FileStatus, FileSystems};
+use howdah_hadoop::{FilePath, FileStatus, FileSystems};
 use tokio::runtime::Handle;
 
 pub use self::csv::needs_whole_csv_files;
@@ -110,7 +112,8 @@ impl FileTable {
         declared: &[FieldRef],
         partitioned_by: &[String],
     ) -> Result<Self> {
-        let folder_columns = hive::columns(&location, &files, declared, partitioned_by)?;
+        let bases = input::glob_bases(storage.file_systems.configuration(), &location)?;
+        let folder_columns = hive::columns(&bases, &files, declared, partitioned_by)?;
         let names_a_folder = |field: &FieldRef| folder_columns.iter().any(|column| column.name() == field.name());
         let mut fields: Vec<_> = declared.iter().filter(|field| !names_a_folder(field)).cloned().collect();
         let is_inferred = fields.is_empty();
@@ -125,9 +128,15 @@ impl FileTable {
             density = parquet::density(&footers);
             if is_inferred {
                 fields = parquet::merge(&footers)?;
+            } else {
+                check_case(&fields, parquet::columns(&footers))?;
             }
         } else if is_inferred {
             fields = infer_text(storage, format.clone(), sample(&files, TEXT_SAMPLE)).await?;
+        } else if format.kind == Kind::Json {
+            // Types are often declared because they cannot be inferred.
+            let found = infer_text(storage, format.clone(), sample(&files, TEXT_SAMPLE)).await.unwrap_or_default();
+            check_case(&fields, found.iter())?;
         }
         let stored_columns = fields.len();
         // A column that is both in the files and in their folders' names is read from the files.
@@ -138,6 +147,10 @@ impl FileTable {
 
     pub(super) fn bytes(&self) -> u64 {
         self.files.iter().map(|file| file.length).sum()
+    }
+
+    pub(super) fn paths(&self) -> impl Iterator<Item = &FilePath> {
+        self.files.iter().map(|file| &file.path)
     }
 
     /// The filters that use only `fields`, as one.
@@ -154,8 +167,7 @@ impl FileTable {
         let Some(filter) = Self::filter_on(filters, fields).filter(|_| !fields.is_empty()) else {
             return Ok(self.files.clone());
         };
-        let paths = || self.files.iter().map(|file| &file.path);
-        let columns = fields.iter().map(|field| hive::values(paths(), field)).collect::<Result<_>>()?;
+        let columns = fields.iter().map(|field| hive::values(self.paths(), field)).collect::<Result<_>>()?;
         let values = RecordBatch::try_new(Arc::new(Schema::new(fields.to_vec())), columns)?;
         let filter = state.create_physical_expr(filter, &DFSchema::try_from(values.schema())?)?;
         let passes = filter.evaluate(&values)?.into_array(self.files.len())?;
@@ -234,6 +246,17 @@ impl TableProvider for FileTable {
         let projection = projection.cloned().unwrap_or_else(|| (0..self.schema.fields().len()).collect());
         Ok(self.plan(state, projection, filters)?)
     }
+}
+
+/// SQL lower-cases an unquoted name, which would then match no stored column and be NULL in every row.
+fn check_case<'a>(declared: &[FieldRef], stored: impl Iterator<Item = &'a FieldRef>) -> Result<()> {
+    let stored: BTreeSet<&String> = stored.map(|field| field.name()).collect();
+    for name in declared.iter().map(|field| field.name()).filter(|name| !stored.contains(name)) {
+        if let Some(spelt) = stored.iter().find(|stored| stored.to_lowercase() == name.to_lowercase()) {
+            refuse!("the files have no column {name}, but they have {spelt}; declare it in double quotes as {spelt:?}");
+        }
+    }
+    Ok(())
 }
 
 fn sample(files: &[FileStatus], most: usize) -> Vec<FileStatus> {

@@ -150,6 +150,10 @@ pub(super) fn density(footers: &[Footer]) -> Density {
     Density { rows: rows / stored, bytes: bytes.max(values) / stored }
 }
 
+pub(super) fn columns(footers: &[Footer]) -> impl Iterator<Item = &FieldRef> {
+    footers.iter().flat_map(|footer| footer.schema.fields())
+}
+
 /// Every column that any file has. It is NULL in the files that lack it.
 pub(super) fn merge(footers: &[Footer]) -> Result<Vec<FieldRef>> {
     let mut columns: Vec<(Field, &FileStatus)> = Vec::new();
