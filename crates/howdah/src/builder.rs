@@ -107,8 +107,11 @@ impl Builder {
             .transpose()
             .map_err(classify::invalid)?
             .unwrap_or_default();
+        let configuration = self.configuration()?;
+        let stays_behind = |key: &str| configuration.shareable_entries().iter().all(|entry| entry.0 != key);
         if matches!(master, Master::Remote { .. })
-            && let Some((key, _)) = self.settings.iter().find(|setting| Configuration::is_secret(&setting.0))
+            && let Some((key, _)) =
+                self.settings.iter().find(|it| Configuration::is_secret(&it.0) && stays_behind(&it.0))
         {
             return Err(classify::invalid(format_args!(
                 "{key} is a secret, and secrets are not sent to {master}; put it in a site file or the environment \
@@ -116,7 +119,7 @@ impl Builder {
             )));
         }
         let connectors = self.connectors();
-        let file_systems: FileSystems = connectors(self.configuration()?);
+        let file_systems: FileSystems = connectors(configuration);
         let driver = Arc::new(Driver::new(master, file_systems, connectors, History::new(self.report)?, self.args)?);
         if self.handles_signals {
             watch_signals(Arc::downgrade(&driver)).map_err(cluster_error)?;

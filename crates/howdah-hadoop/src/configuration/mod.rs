@@ -148,14 +148,31 @@ impl Configuration {
     /// Secrets are left out, and so is every entry that feeds a secret or draws on one through `${...}`.
     pub fn shareable_entries(&self) -> Vec<(String, String)> {
         let expanded: Vec<_> = self.values.iter().map(|(key, value)| (key, self.expand(value))).collect();
+        let holds_a_secret = |key: &str| Self::is_secret(key) && !self.names_a_kms_key(key);
         let feeds_a_secret: BTreeSet<&String> =
-            expanded.iter().filter(|(key, _)| Self::is_secret(key)).flat_map(|(_, secret)| &secret.variables).collect();
-        let is_secret = |name: &String| Self::is_secret(name) || feeds_a_secret.contains(name);
+            expanded.iter().filter(|(key, _)| holds_a_secret(key)).flat_map(|(_, secret)| &secret.variables).collect();
+        let is_secret = |name: &String| holds_a_secret(name) || feeds_a_secret.contains(name);
         expanded
             .iter()
             .filter(|(key, expansion)| !is_secret(key) && !expansion.variables.iter().any(is_secret))
             .map(|(key, expansion)| ((*key).clone(), expansion.value.clone()))
             .collect()
+    }
+
+    /// S3A has one setting for the secret key of SSE-C and for the mere name of a key in KMS. An executor that lacked
+    /// the name would encrypt with the account's default key.
+    fn names_a_kms_key(&self, key: &str) -> bool {
+        const ALGORITHMS: [&str; 2] = ["encryption.algorithm", "server-side-encryption-algorithm"];
+        let scope = ["server-side-encryption.key", "encryption.key"].iter().find_map(|name| key.strip_suffix(name));
+        let Some(scope) = scope.filter(|scope| scope.starts_with("fs.s3a.")) else { return false };
+        let set_in = |scope: &str| ALGORITHMS.iter().find_map(|name| self.get(&format!("{scope}{name}")));
+        let is_kms = |algorithm: String| algorithm.to_ascii_uppercase().ends_with("SSE-KMS");
+        // A key for all buckets may go with algorithms that are set bucket by bucket.
+        let is_algorithm = |key: &&String| key.starts_with(scope) && ALGORITHMS.iter().any(|name| key.ends_with(name));
+        let mut of_buckets = self.values.keys().filter(is_algorithm).filter_map(|key| self.get(key)).peekable();
+        set_in(scope)
+            .or_else(|| set_in("fs.s3a."))
+            .map_or_else(|| of_buckets.peek().is_some() && of_buckets.all(is_kms), is_kms)
     }
 
     /// Whether the name of a setting or environment variable marks its value as a secret.

@@ -134,6 +134,24 @@ fn secrets_are_neither_shared_nor_printed_however_they_are_reached() {
     assert_eq!(conf.entries().len(), 10);
 }
 
+#[test]
+fn the_name_of_a_kms_key_is_shared_and_a_customers_key_is_not() {
+    let shared_keys = |settings: &[(&str, &str)]| {
+        let keys = with(settings).shareable_entries().into_iter().filter(|(name, _)| name.ends_with(".key"));
+        Vec::from_iter(keys.map(|(_, value)| value))
+    };
+    let mixed = [
+        ("fs.s3a.encryption.algorithm", "SSE-KMS"),
+        ("fs.s3a.encryption.key", "arn:1"),
+        ("fs.s3a.bucket.a.server-side-encryption.key", "arn:2"),
+        ("fs.s3a.bucket.b.encryption.algorithm", "SSE-C"),
+        ("fs.s3a.bucket.b.encryption.key", "hunter2"),
+    ];
+    assert_eq!(shared_keys(&mixed), ["arn:2", "arn:1"]);
+    assert_eq!(shared_keys(&mixed[1..]), [""; 0]);
+    assert_eq!(shared_keys(&[mixed[1], ("fs.s3a.bucket.a.encryption.algorithm", "DSSE-KMS")]), ["arn:1"]);
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 
