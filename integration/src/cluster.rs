@@ -33,7 +33,8 @@ impl Cluster {
             let disk = format!("howdah.local.dir={}", self.disk(index));
             let args =
                 ["executor", "--scheduler", &self.master, "--host", &Self::host(index), "--cores", "1", "-D", &disk];
-            self.executors.push(Process::start(Command::new(&self.program).args(args)));
+            self.executors
+                .push(Process::start(Command::new(&self.program).args(args).current_dir(self.disks.path(""))));
         }
         self.executors[first..].iter_mut().for_each(|executor| drop(executor.line_with("has joined")));
     }

@@ -1,7 +1,8 @@
 //! `howdah cp` between local disk, MiniDFS and MinIO.
 
 use howdah_integration::{
-    Folder, Process, Report, Run, assert_mentions, eventually, files_under, hadoop, howdah, s3_endpoint, unique,
+    Cluster, Folder, Process, Report, Run, assert_mentions, eventually, files_under, hadoop, howdah, s3_endpoint,
+    unique,
 };
 use std::collections::BTreeMap;
 use std::fs;
@@ -138,8 +139,18 @@ fn an_interrupted_copy_leaves_nothing_and_a_killed_one_is_cleared() {
     let copy = slowly(&out);
     eventually("the file is begun", || !files_under(&out).is_empty());
     drop(copy);
+    cp(&[&folder.put("other", ""), &out]).succeeds();
+    assert_eq!(files_under(&out).len(), 2, "a copy of another file cannot tell that the first one has ended");
     assert_mentions(cp(&[&large, &out]).succeeds(), &["copied 1 file "]);
-    assert_eq!(folder.list("out"), ["large"]);
+    assert_eq!(folder.list("out"), ["large", "other"]);
+}
+
+#[test]
+fn a_copy_to_a_folder_that_executors_do_not_share_fails() {
+    let (folder, cluster) = (Folder::new(), Cluster::start(Path::new(howdah(&[]).get_program()), 1, &[]));
+    // This names another folder in each process, as any local path does on separate hosts.
+    let mut copy = cp(&[&folder.put("in", "text"), "/proc/self/cwd/out", "--master", &cluster.master]);
+    assert_mentions(copy.current_dir(folder.path("")).fails(), &["is not there", "shared"]);
 }
 
 #[test]

@@ -13,7 +13,7 @@ use howdah::{Error, Result};
 use runner::Runner;
 use std::fmt;
 use std::io::{self, Write};
-use tree::{Exclusion, File, Trees};
+use tree::{Exclusion, File, Listing, Trees};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -148,6 +148,8 @@ fn copy_trees(runner: &Runner, args: &Args) -> Result<()> {
             copy::copy(runner, &trees, chosen, args.update || args.overwrite, &mut summary)?;
             if args.check {
                 check(runner, &trees, &mut summary)?;
+            } else if summary.copied.first().is_some_and(|file| file.target.scheme() == "file") {
+                fail_missing(&runner.wait(trees.list_target())?, &mut summary);
             }
         }
         Ok(())
@@ -187,19 +189,22 @@ fn choose<'a>(runner: &Runner, args: &Args, trees: &'a Trees, summary: &mut Summ
     Ok(chosen)
 }
 
+/// Counts the copies that are not in `listing` as failed. An executor may have written to a disk of its own.
+fn fail_missing(listing: &Listing, summary: &mut Summary) {
+    for file in summary.copied.extract_if(.., |file| !listing.files.contains_key(&file.target)).collect::<Vec<_>>() {
+        let hint =
+            if file.target.scheme() == "file" { "; a local folder must be shared by every executor" } else { "" };
+        summary.fail(file, format_args!("{} is not there after the copy{hint}", file.target));
+    }
+}
+
 /// Counts the copies that do not match their sources as failed.
 fn check(runner: &Runner, trees: &Trees, summary: &mut Summary) -> Result<()> {
     let now = runner.wait(trees.list_target())?;
-    let (mut pairs, mut missing) = (Vec::new(), Vec::new());
-    for &file in &summary.copied {
-        match now.files.get(&file.target) {
-            Some(copy) => pairs.push((file, copy)),
-            None => missing.push(file),
-        }
-    }
+    fail_missing(&now, summary);
+    let pairs: Vec<_> = summary.copied.iter().map(|&file| (file, &now.files[&file.target])).collect();
     let verdicts = compare::are_same(runner, trees, &pairs)?;
     summary.copied.clear();
-    missing.into_iter().for_each(|file| summary.fail(file, format_args!("{} is gone after the copy", file.target)));
     for ((file, _), same) in pairs.into_iter().zip(verdicts) {
         match same {
             Ok(true) => summary.copied.push(file),

@@ -1,7 +1,7 @@
 //! Lists the source and the target, and refuses a copy that cannot work.
 
 use futures::{StreamExt, stream};
-use howdah::hadoop::{self, FilePath, FileStatus, FileSystem, FileSystems};
+use howdah::hadoop::{self, FilePath, FileStatus, FileSystem, FileSystems, RenamingFileSystem};
 use howdah::{Error, Result};
 use std::collections::{BTreeMap, BTreeSet};
 use std::str::FromStr;
@@ -184,6 +184,9 @@ impl Trees {
         {
             listing = Listing::walk(store, root, |it| !it.is_dir || self.target_folders.contains(&it.path)).await;
         }
+        // Another copy may be writing other files in these folders.
+        listing.unfinished =
+            RenamingFileSystem::begun_for(listing.unfinished, self.files.iter().map(|file| &file.target));
         listing.unlisted.pop().map_or(Ok(listing), |error| Err(error.into()))
     }
 }

@@ -1,5 +1,6 @@
 //! A whole file system from the few primitives of a store that has folders and an atomic rename.
 
+use std::collections::BTreeSet;
 use std::fmt::Debug;
 use std::ops::Range;
 use std::sync::Arc;
@@ -70,6 +71,20 @@ impl RenamingFileSystem {
         let volume: Arc<dyn Volume> = Arc::new(volume);
         Self { committer: RenameCommitter::new(volume.clone()), volume }
     }
+
+    /// Those of the [unfinished](FileStatus::is_unfinished) files that were begun for one of `targets`.
+    pub fn begun_for<'a>(mut unfinished: Vec<FilePath>, targets: impl Iterator<Item = &'a FilePath>) -> Vec<FilePath> {
+        let targets = targets.take_while(|_| !unfinished.is_empty());
+        let begun: BTreeSet<_> = targets.map(|target| (target.parent(), unfinished_prefix(target))).collect();
+        let prefix = |file: &FilePath| file.name().split('-').next().unwrap_or_default().to_owned();
+        unfinished.retain(|file| begun.contains(&(file.parent(), prefix(file))));
+        unfinished
+    }
+}
+
+/// A checksum stands for the target's name, which may be too long to add to.
+fn unfinished_prefix(target: &FilePath) -> String {
+    format!(".{:08x}", crc32fast::hash(target.name().as_bytes()))
 }
 
 #[async_trait]
@@ -92,7 +107,7 @@ impl FileSystem for RenamingFileSystem {
 
     async fn create(&self, path: &FilePath, overwrite: bool) -> Result<Box<dyn FileWriter>> {
         let dir = path.parent().ok_or_else(|| Error::invalid(format!("{path} is a folder, not a file")))?;
-        let hidden = dir.join(&format!(".{}{UNFINISHED_SUFFIX}", Uuid::new_v4().simple()));
+        let hidden = dir.join(&format!("{}-{}{UNFINISHED_SUFFIX}", unfinished_prefix(path), Uuid::new_v4().simple()));
         let file = match ScratchFile::create(&self.volume, hidden.clone()).await {
             Err(error) if error.is_not_found() => {
                 self.volume.create_dir(&dir).await?;
