@@ -13,6 +13,7 @@ use std::any::Any;
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Instant;
 use tokio::sync::OnceCell;
 
 type Decoded = Arc<dyn Any + Send + Sync>;
@@ -29,6 +30,8 @@ pub(crate) struct Application {
     pub(crate) cache: Arc<Cache>,
     pub(crate) _tending: tokio_util::task::AbortOnDropHandle<()>,
     pub(crate) blobs: Mutex<HashMap<u64, Arc<OnceCell<Decoded>>>>,
+    /// When each executor last failed to answer for its cache.
+    pub(crate) unanswered: Mutex<HashMap<String, Instant>>,
 }
 
 impl Application {

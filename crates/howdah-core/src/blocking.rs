@@ -6,14 +6,16 @@ use std::task::{Context, Poll, Wake, Waker};
 use std::thread::{self, Thread};
 use tokio::runtime::{Builder, Handle, Runtime};
 
+/// Closures get the stack that they would have on the main thread.
+pub const STACK_BYTES: usize = 8 << 20;
+
 /// The runtime of all of Howdah's IO in this process.
 ///
 /// It is never dropped, so a context may be dropped anywhere, inside the program's own runtime too.
 pub fn runtime() -> &'static Handle {
     static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
         let mut builder = Builder::new_multi_thread();
-        // Closures get the stack that they would have on the main thread.
-        builder.enable_all().thread_name("howdah").thread_stack_size(8 << 20);
+        builder.enable_all().thread_name("howdah").thread_stack_size(STACK_BYTES);
         builder.build().expect("the system starts threads")
     });
     RUNTIME.handle()

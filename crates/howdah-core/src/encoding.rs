@@ -1,7 +1,7 @@
 //! Records as bytes, for data that never outlives one build: shuffles, the cache, spills and results.
 
 use crate::records::OrRaise;
-use crate::{Error, Result, classify};
+use crate::{Error, Result, classify, footprint};
 use bytes::Bytes;
 use howdah_shuffle::Block;
 use serde::de::DeserializeOwned;
@@ -24,6 +24,9 @@ pub struct SelfDescribing<T>(pub T);
 
 impl<T: Serialize> Serialize for SelfDescribing<T> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        if footprint::is_meter::<S>() {
+            return serializer.serialize_newtype_struct(footprint::DYNAMIC, &self.0);
+        }
         let mut described = Vec::new();
         crate::described::append(&self.0, &mut described).map_err(serde::ser::Error::custom)?;
         serializer.serialize_bytes(&described)

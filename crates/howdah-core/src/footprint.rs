@@ -6,6 +6,17 @@ use serde::ser::{self, Serialize};
 const ALLOCATION_OVERHEAD: usize = 16;
 /// The tag of an enum or an option, with its padding.
 const TAG_BYTES: usize = 8;
+/// A map has room for several entries as soon as it has one.
+const LEAST_MAP_BYTES: usize = 128;
+/// The size of a `serde_json::Value`, which serde shows only as the number or text that it holds.
+const DYNAMIC_VALUE_BYTES: usize = 32;
+/// The name of a newtype whose elements may be such values.
+pub(crate) const DYNAMIC: &str = "howdah::SelfDescribing";
+
+/// Whether `S` only measures, so that a value should show it what it holds rather than what it encodes to.
+pub(crate) fn is_meter<S>() -> bool {
+    std::any::type_name::<S>() == std::any::type_name::<&mut Meter>()
+}
 
 /// The bytes that `value` owns beyond its own size.
 #[inline]
@@ -24,6 +35,7 @@ struct Meter {
     heap: usize,
     /// The size of the value being walked. It is added up, since serde shows an element only through a reference.
     inline: usize,
+    least_element: usize,
 }
 
 type Outcome<T = ()> = Result<T, std::fmt::Error>;
@@ -46,7 +58,7 @@ impl Meter {
     fn element<T: Serialize + ?Sized>(&mut self, value: &T) -> Outcome {
         let outer = std::mem::take(&mut self.inline);
         value.serialize(&mut *self)?;
-        self.heap += std::mem::replace(&mut self.inline, outer) * 3 / 2;
+        self.heap += std::mem::replace(&mut self.inline, outer).max(self.least_element) * 3 / 2;
         Ok(())
     }
 }
@@ -127,6 +139,7 @@ impl ser::Serializer for &mut Meter {
     }
 
     fn serialize_map(self, length: Option<usize>) -> Outcome<Self> {
+        self.heap += if length == Some(0) { 0 } else { LEAST_MAP_BYTES };
         self.serialize_seq(length)
     }
 
@@ -134,8 +147,12 @@ impl ser::Serializer for &mut Meter {
         value.serialize(self.holds(TAG_BYTES))
     }
 
-    fn serialize_newtype_struct<T: Serialize + ?Sized>(self, _: &str, value: &T) -> Outcome {
-        value.serialize(self)
+    fn serialize_newtype_struct<T: Serialize + ?Sized>(self, name: &str, value: &T) -> Outcome {
+        let outer = self.least_element;
+        self.least_element = if name == DYNAMIC { DYNAMIC_VALUE_BYTES } else { outer };
+        value.serialize(&mut *self)?;
+        self.least_element = outer;
+        Ok(())
     }
 
     fn serialize_newtype_variant<T: Serialize + ?Sized>(self, _: &str, _: u32, _: &str, value: &T) -> Outcome {
@@ -215,6 +232,7 @@ mod tests {
         assert_eq!(heap_size(&(1u64, 2.0)), 0);
         assert_eq!(heap_size(&(7u8, "x".repeat(100))), 116);
         assert!(heap_size(&vec![0u64; 1000]) >= 8000);
+        assert!(heap_size(&crate::encoding::SelfDescribing(vec![0u64; 1000])) >= 32_000);
         assert!(heap_size(&vec![String::from("a"); 1000]) >= 40_000);
     }
 

@@ -12,6 +12,10 @@ use crate::wire::{CachePiece, PartitionId, Peer, RddPlan, Request};
 use crate::worker::ask;
 use crate::{Error, Result, StorageLevel, classify};
 use std::any::Any;
+use std::time::{Duration, Instant};
+
+/// How long a peer that failed to answer is not asked again. Each task would wait out its own timeout.
+const SHUN_TIME: Duration = Duration::from_secs(60);
 
 /// The executor's side of an RDD, with its record type erased.
 pub trait Operator {
@@ -37,7 +41,14 @@ pub fn read<T: Data>(partition: PartitionId, task: &Task) -> Result<Records<T>> 
         None => compute(partition, task)?,
         Some(level) => {
             let fill = |sink: BlockSink| encoding::encode(compute::<T>(partition, task)?, sink);
-            Records::new(Decoder::new(read_all(cached(partition, level, task, &fill)?.pieces)))
+            let (cache, key) = (task.application().cache.clone(), (task.application().id.clone(), partition));
+            // The next attempt must compute what this one could not read.
+            let blocks = read_all(cached(partition, level, task, &fill)?.pieces).inspect(move |block| {
+                if block.is_err() {
+                    cache.remove(|other| *other == key);
+                }
+            });
+            Records::new(Decoder::new(Box::new(blocks)))
         }
     };
     Ok(records::attribute(records, partition.rdd, task.scratch().cancellation().clone()))
@@ -95,11 +106,16 @@ pub(crate) fn copy_from(
     partition: PartitionId,
     level: StorageLevel,
 ) -> Result<(Contents, bool)> {
+    if application.unanswered.lock().get(&peer.id).is_some_and(|since| since.elapsed() < SHUN_TIME) {
+        return Err(Error::new("the peer has just failed to answer"));
+    }
     let mut filling = application.cache.fill((application.id.clone(), partition), level, application.spill_dir.clone());
     let mut index = 0;
     loop {
         let request = Request::ReadCache(application.id.to_string(), partition, index);
-        let piece: Option<CachePiece> = block_on(ask(&*application.network, peer, &request))?;
+        let piece: Option<CachePiece> = block_on(ask(&*application.network, peer, &request)).inspect_err(|_| {
+            application.unanswered.lock().insert(peer.id.clone(), Instant::now());
+        })?;
         let piece = piece.ok_or_else(|| Error::new("the partition has left the peer's cache"))?;
         piece.blocks.iter().try_for_each(|(records, bytes)| filling.push(*records, bytes))?;
         if let Some(updates) = piece.last {

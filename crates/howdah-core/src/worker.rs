@@ -141,6 +141,7 @@ impl Worker {
                 .map_or_else(|| self.cache.clone(), |limit| Cache::new(Pool::new(limit as usize, self.cores))),
             _tending: crate::folder::tend(self.disk.clone(), id.into(), settings.shuffle_max_age),
             blobs: Mutex::default(),
+            unanswered: Mutex::default(),
             executor,
             network,
             settings,

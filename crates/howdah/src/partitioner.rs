@@ -5,9 +5,11 @@ use howdah_core::classify;
 use howdah_core::hash::{partition_of, stable_hash};
 use howdah_core::registry::{Packable, Parcel};
 use serde::{Deserialize, Serialize};
+use std::any::Any;
 use std::fmt;
 use std::hash::Hash;
 use std::marker::PhantomData;
+use std::sync::Arc;
 
 /// Every map task keeps a buffer for each partition, and the driver an offset for each pair of them.
 const MAX_PARTITIONS: usize = 1 << 20;
@@ -80,11 +82,24 @@ impl<K: Data + Ord> Partitioner for RangePartitioner<K> {
 }
 
 /// A partitioner with its type erased, as [`crate::Rdd::partitioner`] returns it.
-#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Partitioning {
     parcel: Parcel,
     partitions: usize,
+    /// The driver's [`Original`]. Unlike a decoded copy, it keeps any broadcast in it alive and readable.
+    #[serde(skip)]
+    original: Option<Arc<dyn Any + Send + Sync>>,
 }
+
+type Original<K> = Arc<dyn Fn(&K) -> usize + Send + Sync>;
+
+impl PartialEq for Partitioning {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.parcel, self.partitions) == (&other.parcel, other.partitions)
+    }
+}
+
+impl Eq for Partitioning {}
 
 pub(crate) type Route<K> = dyn Fn(&K) -> usize;
 
@@ -101,7 +116,10 @@ impl Partitioning {
     /// Erases `partitioner`. It must have from 1 to 1,048,576 partitions.
     pub fn new<P: Partitioner>(partitioner: P) -> Result<Self> {
         let partitions = check_count(partitioner.num_partitions())?;
-        Ok(Self { parcel: Parcel::pack::<Route<P::Key>, _>(&Shipped(partitioner))?, partitions })
+        let shipped = Shipped(partitioner);
+        let parcel = Parcel::pack::<Route<P::Key>, _>(&shipped)?;
+        let original: Original<P::Key> = Arc::new(move |key| shipped.0.get_partition(key));
+        Ok(Self { parcel, partitions, original: Some(Arc::new(original)) })
     }
 
     /// How many partitions there are.
@@ -110,7 +128,10 @@ impl Partitioning {
     }
 
     pub(crate) fn route<K: 'static>(&self) -> Result<Box<Route<K>>> {
-        self.parcel.unpack()
+        match self.original.as_deref().and_then(|original| original.downcast_ref::<Original<K>>()).cloned() {
+            Some(original) => Ok(Box::new(move |key| original(key))),
+            None => self.parcel.unpack(),
+        }
     }
 }
 

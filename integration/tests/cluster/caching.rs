@@ -9,6 +9,7 @@ trials![
     a_cached_partition_is_computed_once_and_read_where_it_is,
     what_does_not_fit_in_memory_is_recomputed_or_kept_on_disk,
     a_lost_partition_is_recomputed_unless_it_has_a_second_copy,
+    a_partition_whose_file_is_gone_is_recomputed,
     a_task_fetches_a_partition_that_another_executor_caches,
     a_checkpoint_cuts_the_lineage_on_every_store,
     a_checkpoint_of_version_1_opens_and_a_damaged_one_is_named,
@@ -70,6 +71,15 @@ fn a_lost_partition_is_recomputed_unless_it_has_a_second_copy() {
         assert_eq!(gate.marks().len(), if level.replication() == 2 { 6 } else { 6 + on_first }, "{level}");
         assert_eq!(counted.value(), 60, "a recomputed partition counts once");
     }
+}
+
+fn a_partition_whose_file_is_gone_is_recomputed() {
+    let rig = Rig::new("local[1]", &[]);
+    let gate = rig.gate("gate");
+    let cached = traced(&rig.context, &gate).persist(StorageLevel::DISK_ONLY);
+    cached.count().unwrap();
+    files_under(rig.folder.path("work")).iter().for_each(|file| std::fs::remove_file(file).unwrap());
+    assert_eq!((cached.collect().unwrap(), gate.marks().len()), (Vec::from_iter(0..60), 12));
 }
 
 fn a_task_fetches_a_partition_that_another_executor_caches() {

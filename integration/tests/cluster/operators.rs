@@ -9,6 +9,7 @@ use howdah::{
 };
 use howdah_integration::{Cluster, assert_mentions, eventually};
 use serde::{Deserialize, Serialize};
+use std::sync::{Arc, Barrier};
 
 trials![
     nothing_is_touched_until_an_action_runs,
@@ -16,12 +17,14 @@ trials![
     shuffle_files_go_with_the_last_rdd_that_needs_them,
     take_and_lookup_read_only_what_they_need,
     a_programs_own_partitioner_and_rdd_run_on_a_cluster,
+    a_partitioner_keeps_its_broadcast,
     ranges_are_even_despite_skewed_input_and_fewer_for_few_keys,
     coalesce_groups_by_host_and_repartition_deals_evenly,
     wrong_arguments_are_clear_errors,
     large_results_and_plans_arrive_whole,
     a_lineage_of_ten_thousand_steps_fits_the_stack,
     jobs_run_side_by_side_and_from_async_code,
+    more_actions_than_the_runtime_has_threads_all_finish,
     records_that_need_field_names_say_so,
     files_come_back_as_they_were_saved,
     the_lineage_prints_with_its_call_sites,
@@ -151,6 +154,29 @@ fn a_programs_own_partitioner_and_rdd_run_on_a_cluster() {
     assert_eq!(Vec::from_iter(hosts), [(Cluster::host(1), 200)]);
 }
 
+#[derive(Serialize, Deserialize)]
+struct ByTable(howdah::Broadcast<Vec<usize>>);
+
+impl Partitioner for ByTable {
+    type Key = u64;
+
+    fn num_partitions(&self) -> usize {
+        2
+    }
+
+    fn get_partition(&self, key: &u64) -> usize {
+        self.0.value()[*key as usize]
+    }
+}
+
+fn a_partitioner_keeps_its_broadcast() {
+    let Rig { context, .. } = &Rig::new("local-cluster[2,1]", &[]);
+    let table = ByTable(context.broadcast(vec![1, 0, 1]).unwrap());
+    let placed = context.range(0..3, 2).map(|x| (x, x * 10)).partition_by(table);
+    assert_eq!(placed.keys().glom().collect().unwrap(), [vec![1], vec![0, 2]]);
+    assert_eq!(placed.lookup(&2).unwrap(), [20]);
+}
+
 fn ranges_are_even_despite_skewed_input_and_fewer_for_few_keys() {
     let context = Context::local(2);
     let skewed = context.range(0..20_000, 1).union(&context.range(20_000..20_100, 30)).sort_by_in(8, |x| *x, true);
@@ -240,6 +266,18 @@ fn jobs_run_side_by_side_and_from_async_code() {
         assert_eq!(Context::local(1).range(0..300, 300).count().unwrap(), 300);
     });
     assert_eq!(rig.report().stages[0].tasks.len(), 4, "the jobs should share one run of the maps");
+}
+
+fn more_actions_than_the_runtime_has_threads_all_finish() {
+    const ACTIONS: usize = 520;
+    let (numbers, all_started) = (Context::local(2).range(0..10, 1), Arc::new(Barrier::new(ACTIONS)));
+    let actions = std::iter::repeat_n(all_started, ACTIONS).map(|all_started| {
+        numbers.spawn(move |rdd| {
+            all_started.wait();
+            rdd.count()
+        })
+    });
+    assert_eq!(futures::executor::block_on(futures::future::try_join_all(actions)).unwrap(), [10; ACTIONS]);
 }
 
 fn records_that_need_field_names_say_so() {

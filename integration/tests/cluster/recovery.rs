@@ -13,6 +13,7 @@ trials![
     with_shared_shuffle_a_loss_during_the_maps_repeats_no_finished_one,
     a_partial_rerun_neither_loses_nor_doubles_dealt_or_sampled_records,
     a_stage_whose_input_keeps_vanishing_ends_after_four_attempts,
+    one_loss_in_many_shuffles_does_not_use_up_a_stages_attempts,
     a_lost_scheduler_ends_the_job_and_leaves_no_output,
     a_full_disk_is_named_with_its_fix,
 ];
@@ -151,6 +152,15 @@ fn a_stage_whose_input_keeps_vanishing_ends_after_four_attempts() {
     let doomed = vandal.union(&rig.context.range(0..10, 1).repartition(1)).coalesce(1);
     assert_mentions(doomed.count().unwrap_err(), &["failed 4 times", "howdah.stage.maxConsecutiveAttempts", "shuffle"]);
     assert_eq!(rig.report().stages[0].reruns(), [0, 0, 0]);
+}
+
+fn one_loss_in_many_shuffles_does_not_use_up_a_stages_attempts() {
+    let rig = Rig::new("local[1]", &[]);
+    let shuffled = (0..6).map(|_| rig.context.range(0..10, 1).repartition(1));
+    let all = shuffled.reduce(|all, next| all.union(&next)).unwrap().coalesce(1);
+    assert_eq!(all.count().unwrap(), 60);
+    shuffle_files(rig.folder.path("work")).iter().for_each(|file| std::fs::remove_file(file).unwrap());
+    assert_eq!(all.count().unwrap(), 60);
 }
 
 fn a_lost_scheduler_ends_the_job_and_leaves_no_output() {

@@ -18,8 +18,9 @@ pub(super) struct Stage {
     pub(super) scope: u64,
     pub(super) target: Target,
     pub(super) failures: HashMap<usize, Failures>,
-    /// How many rounds have ended with input or output lost.
-    setbacks: u32,
+    /// How many rounds have ended with files of each shuffle lost, and under `None` with anything else lost. A task
+    /// stops at its first damaged shuffle, so one loss may take a round for each.
+    setbacks: HashMap<Option<u64>, u32>,
 }
 
 /// Where the records of a stage's tasks go.
@@ -48,7 +49,7 @@ pub(super) struct Job<'a> {
 
 impl Stage {
     fn new(root: Arc<Node>, origin: Origin, scope: u64, target: Target) -> Self {
-        Self { root, origin, scope, target, failures: HashMap::new(), setbacks: 0 }
+        Self { root, origin, scope, target, failures: HashMap::new(), setbacks: HashMap::new() }
     }
 
     pub(super) fn missing(&self, connection: &Connection, live: &Live) -> Vec<usize> {
@@ -65,20 +66,20 @@ impl Stage {
         let shuffle = if let Target::Shuffle(shuffle) = &self.target { Some(shuffle.clone()) } else { None };
         let _running =
             futures::future::OptionFuture::from(shuffle.as_ref().map(|shuffle| shuffle.running.lock())).await;
-        let cause = match round::run(job, self).await? {
+        let (cause, shuffle) = match round::run(job, self).await? {
             Ending::NotReady => return Ok(false),
-            Ending::InputLost(cause) => cause.to_string(),
+            Ending::InputLost(cause, shuffle) => (cause.to_string(), shuffle),
             Ending::Finished if self.missing(&job.connection, &job.connection.live()).is_empty() => return Ok(true),
-            Ending::Finished => "executors that held its output were lost".into(),
+            Ending::Finished => ("executors that held its output were lost".into(), None),
         };
-        self.setbacks += 1;
+        let setbacks = *self.setbacks.entry(shuffle).and_modify(|count| *count += 1).or_insert(1);
         tracing::info!("{} runs again: {cause}", self.origin);
-        if self.setbacks < job.driver.settings.stage_attempts {
+        if setbacks < job.driver.settings.stage_attempts {
             return Ok(false);
         }
         let message = format!(
             "the stage of {} failed {} times (howdah.stage.maxConsecutiveAttempts); last, {cause}",
-            self.origin, self.setbacks
+            self.origin, setbacks
         );
         Err(classify::permanent(ErrorKind::Cluster, message))
     }

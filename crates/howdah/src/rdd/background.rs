@@ -2,17 +2,19 @@
 
 use crate::driver::CALLER;
 use crate::{Data, Error, Rdd, Result};
-use howdah_core::blocking::runtime;
+use howdah_core::blocking::STACK_BYTES;
 use std::pin::Pin;
 use std::task::{self, Poll};
-use tokio::task::JoinHandle;
+use tokio::sync::oneshot;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 /// An action that is already running. Await it on any async runtime; dropping it cancels its jobs.
 #[derive(Debug)]
 #[must_use = "dropping an action cancels it"]
 pub struct Action<R> {
-    running: JoinHandle<Result<R>>,
+    ended: oneshot::Receiver<Result<R>>,
+    /// Why the system gave it no thread.
+    unstarted: Option<Error>,
     _cancel: DropGuard,
 }
 
@@ -20,7 +22,10 @@ impl<R> Future for Action<R> {
     type Output = Result<R>;
 
     fn poll(mut self: Pin<&mut Self>, context: &mut task::Context<'_>) -> Poll<Result<R>> {
-        Pin::new(&mut self.running).poll(context).map(|ended| ended.map_err(Error::new)?)
+        let ended = task::ready!(Pin::new(&mut self.ended).poll(context));
+        Poll::Ready(
+            ended.unwrap_or_else(|_| Err(self.unstarted.take().unwrap_or_else(|| Error::new("the action panicked")))),
+        )
     }
 }
 
@@ -40,19 +45,15 @@ impl<T: Data> Rdd<T> {
     pub fn spawn<R: Send + 'static>(&self, action: impl FnOnce(&Self) -> Result<R> + Send + 'static) -> Action<R> {
         let (rdd, cancel) = (self.clone(), CancellationToken::new());
         let _cancel = cancel.clone().drop_guard();
-        let running = runtime().spawn_blocking(move || {
-            let _listening = Listening(CALLER.replace(cancel));
-            action(&rdd)
+        let (result, ended) = oneshot::channel();
+        // Not a thread of the runtime's pool: actions that filled it would wait for tasks that need it too.
+        let thread = std::thread::Builder::new().name("howdah-action".into()).stack_size(STACK_BYTES);
+        let started = thread.spawn(move || {
+            CALLER.set(cancel);
+            let outcome = action(&rdd);
+            drop(rdd);
+            drop(result.send(outcome));
         });
-        Action { running, _cancel }
-    }
-}
-
-/// Gives a pooled thread its earlier token back.
-struct Listening(CancellationToken);
-
-impl Drop for Listening {
-    fn drop(&mut self) {
-        CALLER.set(self.0.clone());
+        Action { ended, unstarted: started.err().map(Error::new), _cancel }
     }
 }

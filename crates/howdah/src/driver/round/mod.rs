@@ -31,8 +31,8 @@ pub(super) enum Ending {
     Finished,
     /// Nothing ran, because an earlier stage has lost output.
     NotReady,
-    /// Some tasks need output that an earlier stage must make again.
-    InputLost(Error),
+    /// Some tasks need output that an earlier stage must make again. The id is of a shuffle that lost files.
+    InputLost(Error, Option<u64>),
 }
 
 /// A task that has not succeeded yet.
@@ -92,7 +92,7 @@ struct Round<'a> {
     /// The id under which tasks store large results, and whether any has.
     results_id: u64,
     stored_results: bool,
-    input_lost: Option<Error>,
+    input_lost: Option<(Error, Option<u64>)>,
     without_executors_since: Option<Instant>,
 }
 
@@ -112,7 +112,7 @@ pub(super) async fn run(job: &Job<'_>, stage: &mut Stage) -> Result<Ending> {
             _ = ticks.tick() => round.look_around(Instant::now()).await?,
         }
     }
-    Ok(round.input_lost.take().map_or(Ending::Finished, Ending::InputLost))
+    Ok(round.input_lost.take().map_or(Ending::Finished, |(cause, shuffle)| Ending::InputLost(cause, shuffle)))
 }
 
 impl Round<'_> {

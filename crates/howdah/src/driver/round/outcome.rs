@@ -164,10 +164,11 @@ impl Round<'_> {
             return;
         }
         self.settle(partition);
-        self.input_lost = Some(error);
+        let mut damaged = None;
         for input in lost {
             match input {
                 LostInput::MapOutput(file) => {
+                    damaged = Some(file.shuffle);
                     self.walk.shuffles.get(&file.shuffle).into_iter().for_each(|shuffle| shuffle.forget(&file))
                 }
                 LostInput::Shuffle => {}
@@ -178,5 +179,6 @@ impl Round<'_> {
                 }
             }
         }
+        self.input_lost = Some((error, damaged));
     }
 }
