@@ -103,7 +103,9 @@ fn hive_folders_become_columns_and_are_pruned() {
 #[test]
 fn every_folder_below_the_literal_path_can_be_a_column() {
     let folder = Folder::new();
-    ["2024", "2025", "2026"].map(|year| folder.put(&format!("env=prod/t/year={year}/t/part.csv"), "n\n1\n"));
+    for year in 2024..=2026 {
+        folder.put(&format!("env=prod/t/year={year}/t/part.csv"), "n\n1\n");
+    }
     for table in ["t/year=202[45]", "t/{year=2024,year=2025}", "*/year=202[45]/t/*.csv"] {
         let query = format!("select * from '{}/{table}' order by year", folder.path("env=prod"));
         assert_eq!(lines(&query, &[]), ["n,year", "1,2024", "1,2025"], "{table}");
