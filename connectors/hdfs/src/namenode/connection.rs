@@ -2,6 +2,8 @@
 //!
 //! A frame is a big-endian `u32` length, then protobuf messages that each start with their own length.
 
+use std::io::ErrorKind;
+
 use bytes::{Buf, Bytes, BytesMut};
 use prost::Message;
 use tokio::io::{AsyncReadExt, AsyncWriteExt, BufReader};
@@ -105,7 +107,11 @@ pub(super) struct Socket(BufReader<TcpStream>);
 
 impl Socket {
     pub(super) async fn send(&mut self, bytes: &[u8]) -> Result<(), Failure> {
-        Ok(self.0.write_all(bytes).await?)
+        match self.0.write_all(bytes).await {
+            // A NameNode says why it hangs up. The read that follows finds that reason, or else fails too.
+            Err(error) if matches!(error.kind(), ErrorKind::BrokenPipe | ErrorKind::ConnectionReset) => Ok(()),
+            sent => Ok(sent?),
+        }
     }
 
     async fn receive(&mut self) -> Result<Bytes, Failure> {
