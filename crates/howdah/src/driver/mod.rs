@@ -121,7 +121,7 @@ impl Driver {
     /// Blocks until `work` is done, or until the jobs are cancelled.
     pub(crate) fn wait<T, E: Into<Error>>(&self, work: impl Future<Output = Result<T, E>>) -> Result<T> {
         let (running, caller) = (self.running.lock().clone(), CALLER.with_borrow(Clone::clone));
-        let done = block_on(running.run_until_cancelled(caller.run_until_cancelled(work))).flatten();
+        let done = deep(|| block_on(running.run_until_cancelled(caller.run_until_cancelled(work)))).flatten();
         let reason = if self.stopped.is_cancelled() {
             "the program was interrupted, or its context stopped"
         } else {
