@@ -79,7 +79,7 @@ impl Worker<'_> {
         for pause in RETRY_PAUSES {
             match self.attempt(piece).await {
                 Err(error @ Error::Unreachable { .. }) => return Err(error),
-                // Another copy into the same folder may have taken our unfinished file for a dead one's.
+                // Another copy to the same name may have taken our unfinished file for a dead one's.
                 Err(error) if error.is_retryable() || error.is_not_found() => tokio::time::sleep(pause).await,
                 ended => return ended,
             }
