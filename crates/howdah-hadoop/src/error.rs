@@ -56,14 +56,17 @@ pub enum Error {
     Invalid { message: String },
 
     /// A job's output exists and the job may not replace it.
-    #[error("the output {path} already exists; choose another path, or pass --overwrite to replace it")]
+    #[error(
+        "the output {path} already exists; choose another path, or replace it with --overwrite (in a program, \
+         Output::overwrite)"
+    )]
     #[non_exhaustive]
     OutputExists { path: String },
 
     /// Another job has claimed the output, and may or may not be alive.
     #[error(
         "another job is writing {path}, or its driver was killed; wait for it, choose another path, \
-         or pass --overwrite to take the output over (the claim is {claim})"
+         or take the output over with --overwrite (in a program, Output::overwrite); the claim is {claim}"
     )]
     #[non_exhaustive]
     OutputBusy { path: String, claim: String },

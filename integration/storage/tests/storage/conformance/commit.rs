@@ -216,7 +216,7 @@ async fn a_killed_driver_is_reported_and_overwrite_gets_past_it(place: &Place) {
     let orphan = killed.target();
     place.attempt(&killed, "part-00007", "orphan").await;
     mem::forget(killed);
-    fails_with(place.begin(false).await, &["driver was killed", "--overwrite"]);
+    fails_with(place.begin(false).await, &["driver was killed", "--overwrite", "Output::overwrite"]);
 
     let job = place.begin(true).await.unwrap();
     fails_with(place.try_attempt(&orphan, "part-00008", "orphan").await, &["may no longer write"]);
