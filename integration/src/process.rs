@@ -7,9 +7,10 @@ use std::time::{Duration, Instant};
 /// Turns a hang into a failure. It is far longer than anything should take, even on a busy machine.
 const PATIENCE: Duration = Duration::from_secs(180);
 
-/// The `howdah` program that was built with the running test.
+/// The `howdah` program that `HOWDAH_PROGRAM` names, or else the one that was built with the running test.
 pub fn howdah_program() -> PathBuf {
-    let program = std::env::current_exe().unwrap().ancestors().nth(2).unwrap().join("howdah");
+    let built = || std::env::current_exe().unwrap().ancestors().nth(2).unwrap().join("howdah");
+    let program = std::env::var_os("HOWDAH_PROGRAM").map_or_else(built, PathBuf::from);
     assert!(program.exists(), "{} is missing; run: cargo build --workspace", program.display());
     program
 }

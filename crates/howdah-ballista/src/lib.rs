@@ -9,7 +9,6 @@
 //! | [`ballista_55`] | Installs those parts in anyone's own Ballista scheduler, executor or client |
 //! | `scheduler`, `executor` | Ballista's two servers with the plugin installed, and our services beside theirs |
 //! | `driver` | The connection to a scheduler, and the clusters that a driver starts for itself |
-//! | `sql` | Plans SQL with DataFusion, and cuts it into stages for the driver |
 //! | `net` | The secret, TLS, and our gRPC messages |
 
 pub mod ballista_55;
@@ -19,7 +18,6 @@ mod executor;
 mod net;
 mod plugin;
 mod scheduler;
-pub mod sql;
 mod storage;
 mod task;
 

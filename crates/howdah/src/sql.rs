@@ -4,10 +4,10 @@ mod stages;
 
 use crate::driver::{Origin, deep};
 use crate::{Context, Error, Output, Rdd, Result};
-use howdah_ballista::sql::{self, Batch, Planned, Printable, Session, Sink, Statement};
 use howdah_core::blocking::{block_on, runtime};
 use howdah_core::classify;
 use howdah_hadoop::FilePath;
+use howdah_sql::{self as sql, Batch, Planned, Printable, Session, Sink, Statement};
 use serde::de::DeserializeOwned;
 use std::{fmt, io};
 

@@ -3,9 +3,9 @@
 use super::sql_error;
 use crate::driver::{Origin, deep};
 use crate::{Context, CustomRdd, Dependency, Location, Parent, Rdd, Records, Result, TaskContext};
-use howdah_ballista::sql::{Batch, Running, Scan, Source, Stage, StagePlan, Step};
 use howdah_core::blocking::runtime;
 use howdah_hadoop::input::InputSplit;
+use howdah_sql::{Batch, Running, Scan, Source, Stage, StagePlan, Step};
 use serde::{Deserialize, Serialize};
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;

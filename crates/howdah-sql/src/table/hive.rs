@@ -11,8 +11,8 @@ use datafusion::arrow::util::display::array_value_to_string;
 use howdah_hadoop::{FilePath, FileStatus};
 use percent_encoding::percent_decode_str;
 
-use crate::sql::Result;
-use crate::sql::error::refuse;
+use crate::Result;
+use crate::error::refuse;
 
 const NULL: &str = "__HIVE_DEFAULT_PARTITION__";
 const ESCAPED: &str = "\"#%'*/:=?\\{[]^";
@@ -30,7 +30,7 @@ fn unescape(text: &str) -> String {
 }
 
 /// The folders for one row of `keys`, with a slash at the end.
-pub(in crate::sql) fn folder_of(keys: &RecordBatch, row: usize) -> Result<String> {
+pub(crate) fn folder_of(keys: &RecordBatch, row: usize) -> Result<String> {
     let folders = keys.schema_ref().fields().iter().zip(keys.columns()).map(|(field, column)| {
         let value = array_value_to_string(column, row)?;
         Ok(format!("{}={}/", escape(field.name()), if value.is_empty() { NULL.into() } else { escape(&value) }))

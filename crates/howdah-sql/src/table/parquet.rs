@@ -31,9 +31,9 @@ use tokio::runtime::Handle;
 
 use super::scan::Batches;
 use super::{Density, Scan};
-use crate::sql::error::refuse;
-use crate::sql::settings::{FUNCTIONS, Settings};
-use crate::sql::{Error, Result};
+use crate::error::refuse;
+use crate::settings::{FUNCTIONS, Settings};
+use crate::{Error, Result};
 
 const CONCURRENT_FOOTERS: usize = 32;
 /// Most footers fit in this, and so take one request.

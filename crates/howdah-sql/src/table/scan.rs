@@ -10,8 +10,8 @@ use howdah_hadoop::input::{FileSplit, InputSplit, ReadContext};
 use serde::{Deserialize, Serialize};
 
 use super::{csv, hive, json, parquet};
-use crate::sql::options::{Format, Kind};
-use crate::sql::{Batch, Result};
+use crate::options::{Format, Kind};
+use crate::{Batch, Result};
 
 pub(super) type Batches = Box<dyn Iterator<Item = Result<RecordBatch>>>;
 
@@ -34,7 +34,7 @@ pub struct Scan {
 }
 
 impl Scan {
-    pub(in crate::sql) fn location(&self) -> &str {
+    pub(crate) fn location(&self) -> &str {
         &self.location
     }
 

@@ -80,6 +80,6 @@ impl From<Error> for DataFusionError {
 
 /// Returns an [`Error::Query`] with this text.
 macro_rules! refuse {
-    ($($message:tt)+) => { return Err($crate::sql::Error::Query(format!($($message)+)).into()) };
+    ($($message:tt)+) => { return Err($crate::Error::Query(format!($($message)+)).into()) };
 }
 pub(super) use refuse;

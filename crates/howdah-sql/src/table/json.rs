@@ -16,7 +16,7 @@ use howdah_hadoop::input::{FileSplit, ReadContext};
 use super::Scan;
 use super::scan::Batches;
 use super::text::{SAMPLE_ROWS, Text, all_of};
-use crate::sql::{Error, Result};
+use crate::{Error, Result};
 
 const ADVICE: &str = "; each line must hold one object, and CREATE EXTERNAL TABLE can give the columns' types";
 

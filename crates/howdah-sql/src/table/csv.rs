@@ -21,8 +21,8 @@ use super::Scan;
 use super::quotes::Quotes;
 use super::scan::Batches;
 use super::text::{SAMPLE_ROWS, Text, all_of};
-use crate::sql::error::refuse;
-use crate::sql::{Error, Result};
+use crate::error::refuse;
+use crate::{Error, Result};
 
 const MICROSECONDS: DataType = DataType::Timestamp(TimeUnit::Microsecond, None);
 const NEEDS_WHOLE_FILES: &str = "cannot be read in splits";

@@ -5,25 +5,18 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use datafusion::catalog::{self, TableProvider, TableProviderFactory};
 use datafusion::common::TableReference;
-use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
-use datafusion::datasource::source_as_provider;
-use datafusion::execution::{SessionState, SessionStateBuilder};
+use datafusion::execution::SessionStateBuilder;
 use datafusion::logical_expr::{self, CreateExternalTable, DdlStatement, LogicalPlan};
-use datafusion::physical_plan::streaming::StreamingTableExec;
-use datafusion::physical_plan::{ExecutionPlan, collect};
 use datafusion::prelude::SessionContext;
 use datafusion::sql::parser::{self, DFParser};
 use howdah_hadoop::{FilePath, FileSystems};
 
 use super::error::refuse;
 use super::options::{Format, Kind};
-use super::settings::{PARTITIONS, Settings};
-use super::table::{FileTable, Storage, WholeCsvFiles};
-use super::{Batch, Result, Sink, Stage, distribute};
-
-/// A shuffle gets a partition for each this many stored bytes of input, so that its hash tables fit in memory.
-const BYTES_PER_PARTITION: u64 = 32 << 20;
-const MOST_DERIVED_PARTITIONS: usize = 2000;
+use super::physical::for_each_table;
+use super::settings::Settings;
+use super::table::{FileTable, Storage};
+use super::{Batch, Result, Sink, Stage};
 
 /// One parsed statement.
 #[derive(Clone)]
@@ -43,9 +36,9 @@ pub enum Planned {
 
 /// The state of a run of statements.
 pub struct Session {
-    context: SessionContext,
-    storage: Storage,
-    settings: Settings,
+    pub(crate) context: SessionContext,
+    pub(crate) storage: Storage,
+    pub(crate) settings: Settings,
 }
 
 impl Statement {
@@ -102,22 +95,6 @@ impl Session {
         Ok(Planned::Done)
     }
 
-    async fn query(&self, plan: &LogicalPlan, whole_csv_files: bool) -> Result<Planned> {
-        let physical = self.physical_plan(plan, whole_csv_files).await?;
-        let columns = Batch::empty(physical.schema());
-        let is_about_session = matches!(plan, LogicalPlan::Explain(_) | LogicalPlan::DescribeTable(_))
-            || physical.exists(|node| Ok(node.is::<StreamingTableExec>()))?;
-        if !is_about_session {
-            return Ok(Planned::Query(self.stage(physical)?, columns));
-        }
-        let rows = collect(physical, self.context.task_ctx()).await?;
-        Ok(Planned::Rows([columns].into_iter().chain(rows.into_iter().map(Batch)).collect()))
-    }
-
-    fn stage(&self, plan: Arc<dyn ExecutionPlan>) -> Result<Stage> {
-        Stage::last(distribute::make_partitions_independent(plan)?, &self.settings)
-    }
-
     /// A path in place of a table's name is a table for this statement alone, so the next sees the files afresh.
     async fn logical_plan(&self, mut statement: parser::Statement) -> Result<LogicalPlan> {
         if let parser::Statement::CopyTo(copy) = &mut statement {
@@ -143,46 +120,6 @@ impl Session {
         let plan = state.statement_to_plan(statement).await;
         paths.into_iter().try_for_each(|name| self.context.deregister_table(name).map(drop))?;
         Ok(plan?)
-    }
-
-    async fn physical_plan(&self, plan: &LogicalPlan, whole_csv_files: bool) -> Result<Arc<dyn ExecutionPlan>> {
-        let mut state: SessionState = self.context.state();
-        let (mut bytes, mut may_stop_early) = (0, false);
-        for_each_table(plan, |table| bytes += table.bytes())?;
-        plan.apply_with_subqueries(|node| {
-            may_stop_early |= matches!(node, LogicalPlan::Limit(_)) && streams_from_a_scan(node);
-            Ok(TreeNodeRecursion::Continue)
-        })?;
-        if !self.settings.is_set(PARTITIONS) {
-            let for_size = ((bytes / BYTES_PER_PARTITION) as usize).min(MOST_DERIVED_PARTITIONS);
-            state.config_mut().options_mut().execution.target_partitions =
-                self.storage.parallelism.max(for_size).max(2);
-        }
-        // A task that stops early may never meet the line which shows that its file cannot be cut.
-        if whole_csv_files || may_stop_early {
-            state.config_mut().set_extension(Arc::new(WholeCsvFiles));
-        }
-        Ok(state.create_physical_plan(plan).await?)
-    }
-}
-
-fn for_each_table(plan: &LogicalPlan, mut visit: impl FnMut(&FileTable)) -> Result<()> {
-    plan.apply_with_subqueries(|node| {
-        if let LogicalPlan::TableScan(scan) = node {
-            source_as_provider(&scan.source)?.downcast_ref::<FileTable>().into_iter().for_each(&mut visit);
-        }
-        Ok(TreeNodeRecursion::Continue)
-    })?;
-    Ok(())
-}
-
-/// Whether some scan's rows reach `plan` before that scan has ended.
-fn streams_from_a_scan(plan: &LogicalPlan) -> bool {
-    match plan {
-        LogicalPlan::TableScan(_) => true,
-        LogicalPlan::Sort(_) => false,
-        LogicalPlan::Aggregate(aggregate) if !aggregate.aggr_expr.is_empty() => false,
-        _ => plan.inputs().into_iter().any(streams_from_a_scan),
     }
 }
 

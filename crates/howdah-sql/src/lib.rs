@@ -11,6 +11,7 @@ mod distribute;
 mod error;
 mod input;
 mod options;
+mod physical;
 mod run;
 mod session;
 mod settings;

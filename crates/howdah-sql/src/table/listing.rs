@@ -4,9 +4,9 @@ use futures::{StreamExt, TryStreamExt, stream};
 use howdah_hadoop::input::match_globs;
 use howdah_hadoop::{FileStatus, FileSystems};
 
-use crate::sql::Result;
-use crate::sql::error::refuse;
-use crate::sql::options::Format;
+use crate::Result;
+use crate::error::refuse;
+use crate::options::Format;
 
 const CONCURRENT_LISTINGS: usize = 32;
 

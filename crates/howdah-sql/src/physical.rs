@@ -1,0 +1,80 @@
+//! Turns a logical plan into stages.
+
+use std::sync::Arc;
+
+use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
+use datafusion::datasource::source_as_provider;
+use datafusion::execution::SessionState;
+use datafusion::logical_expr::LogicalPlan;
+use datafusion::physical_plan::streaming::StreamingTableExec;
+use datafusion::physical_plan::{ExecutionPlan, collect};
+
+use crate::settings::PARTITIONS;
+use crate::table::{FileTable, WholeCsvFiles};
+use crate::{Batch, Planned, Result, Session, Stage, distribute};
+
+/// A shuffle gets a partition for each this many stored bytes of input, so that its hash tables fit in memory.
+const BYTES_PER_PARTITION: u64 = 32 << 20;
+const MOST_DERIVED_PARTITIONS: usize = 2000;
+
+impl Session {
+    pub(crate) async fn query(&self, plan: &LogicalPlan, whole_csv_files: bool) -> Result<Planned> {
+        let physical = self.physical_plan(plan, whole_csv_files).await?;
+        let columns = Batch::empty(physical.schema());
+        let is_about_session = matches!(plan, LogicalPlan::Explain(_) | LogicalPlan::DescribeTable(_))
+            || physical.exists(|node| Ok(node.is::<StreamingTableExec>()))?;
+        if !is_about_session {
+            return Ok(Planned::Query(self.stage(physical)?, columns));
+        }
+        let rows = collect(physical, self.context.task_ctx()).await?;
+        Ok(Planned::Rows([columns].into_iter().chain(rows.into_iter().map(Batch)).collect()))
+    }
+
+    pub(crate) fn stage(&self, plan: Arc<dyn ExecutionPlan>) -> Result<Stage> {
+        Stage::last(distribute::make_partitions_independent(plan)?, &self.settings)
+    }
+
+    pub(crate) async fn physical_plan(
+        &self,
+        plan: &LogicalPlan,
+        whole_csv_files: bool,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        let mut state: SessionState = self.context.state();
+        let (mut bytes, mut may_stop_early) = (0, false);
+        for_each_table(plan, |table| bytes += table.bytes())?;
+        plan.apply_with_subqueries(|node| {
+            may_stop_early |= matches!(node, LogicalPlan::Limit(_)) && streams_from_a_scan(node);
+            Ok(TreeNodeRecursion::Continue)
+        })?;
+        if !self.settings.is_set(PARTITIONS) {
+            let for_size = ((bytes / BYTES_PER_PARTITION) as usize).min(MOST_DERIVED_PARTITIONS);
+            state.config_mut().options_mut().execution.target_partitions =
+                self.storage.parallelism.max(for_size).max(2);
+        }
+        // A task that stops early may never meet the line which shows that its file cannot be cut.
+        if whole_csv_files || may_stop_early {
+            state.config_mut().set_extension(Arc::new(WholeCsvFiles));
+        }
+        Ok(state.create_physical_plan(plan).await?)
+    }
+}
+
+pub(crate) fn for_each_table(plan: &LogicalPlan, mut visit: impl FnMut(&FileTable)) -> Result<()> {
+    plan.apply_with_subqueries(|node| {
+        if let LogicalPlan::TableScan(scan) = node {
+            source_as_provider(&scan.source)?.downcast_ref::<FileTable>().into_iter().for_each(&mut visit);
+        }
+        Ok(TreeNodeRecursion::Continue)
+    })?;
+    Ok(())
+}
+
+/// Whether some scan's rows reach `plan` before that scan has ended.
+fn streams_from_a_scan(plan: &LogicalPlan) -> bool {
+    match plan {
+        LogicalPlan::TableScan(_) => true,
+        LogicalPlan::Sort(_) => false,
+        LogicalPlan::Aggregate(aggregate) if !aggregate.aggr_expr.is_empty() => false,
+        _ => plan.inputs().into_iter().any(streams_from_a_scan),
+    }
+}

@@ -1,0 +1,1 @@
+//! Tables in files, read as Spark reads them: splits in, Arrow out.
