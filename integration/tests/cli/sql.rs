@@ -1,6 +1,8 @@
 //! `howdah sql`.
 
 mod copying;
+mod dialect;
+mod expressions;
 mod failures;
 mod reading;
 

@@ -1,0 +1,1 @@
+//! Spark's dialect: names, literals, operators, casts and statements.
