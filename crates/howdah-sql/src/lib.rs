@@ -9,6 +9,8 @@
 mod batch;
 mod distribute;
 mod error;
+mod execution;
+mod functions;
 mod input;
 mod options;
 mod physical;

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use datafusion::catalog::{self, TableProvider, TableProviderFactory};
 use datafusion::common::TableReference;
-use datafusion::execution::SessionStateBuilder;
 use datafusion::logical_expr::{self, CreateExternalTable, DdlStatement, LogicalPlan};
 use datafusion::prelude::SessionContext;
 use datafusion::sql::parser::{self, DFParser};
@@ -14,7 +13,7 @@ use howdah_hadoop::{FilePath, FileSystems};
 use super::error::refuse;
 use super::options::{Format, Kind};
 use super::physical::for_each_table;
-use super::settings::Settings;
+use super::settings::{self, Settings};
 use super::table::{FileTable, Storage};
 use super::{Batch, Result, Sink, Stage};
 
@@ -58,7 +57,7 @@ impl Session {
             }
         }
         let storage = Storage { file_systems, parallelism };
-        let mut state = SessionStateBuilder::new().with_default_features().with_config(settings.config()?).build();
+        let mut state = settings::state(settings.config()?);
         let factory: Arc<dyn TableProviderFactory> = Arc::new(storage.clone());
         *state.table_factories_mut() =
             ["PARQUET", "CSV", "JSON", "NDJSON"].map(|name| (name.to_owned(), factory.clone())).into();

@@ -46,8 +46,13 @@ const FIXED: &[(&str, &str)] = &[
 const MOST_PARTITIONS: usize = 100_000;
 
 /// DataFusion's functions, built for the first SQL task so that RDD programs do not pay for them.
-pub(super) static FUNCTIONS: LazyLock<SessionState> =
-    LazyLock::new(|| SessionStateBuilder::new().with_default_features().build());
+pub(super) static FUNCTIONS: LazyLock<SessionState> = LazyLock::new(|| state(SessionConfig::new()));
+
+/// The functions and rules that the driver and the tasks must agree on.
+pub(super) fn state(config: SessionConfig) -> SessionState {
+    let builder = SessionStateBuilder::new().with_default_features().with_config(config);
+    crate::execution::install(crate::functions::install(builder)).build()
+}
 
 /// What the user has changed. It travels with tasks, and no key in it can hold a secret.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
