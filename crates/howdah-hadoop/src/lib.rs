@@ -12,11 +12,13 @@ mod path;
 pub mod sequence;
 pub mod text;
 
-pub use commit::{Committer, JobCommit, OutputJob, OutputTarget, PartWriter, PendingFile, PendingWriter};
+pub use commit::{
+    Committer, JobCommit, NotedOutput, OutputJob, OutputTarget, PartWriter, PendingFile, PendingWriter, Recovery,
+};
 pub use configuration::Configuration;
 pub use error::{Error, Result};
 pub use file_system::{
     BlockHost, BlockLocation, ByteStream, Connector, FileStatus, FileSystem, FileSystems, FileVersion, FileWriter,
-    Multipart, RenamingFileSystem, Volume,
+    Multipart, RenamingFileSystem, Volume, umask,
 };
 pub use path::FilePath;

@@ -1,11 +1,13 @@
 //! How a job's output is published: tasks write pending files, and the driver commits the ones it chose.
 
+mod notes;
 mod part_writer;
 mod rename;
 
 use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use bytes::Bytes;
@@ -13,12 +15,13 @@ use serde::{Deserialize, Serialize};
 use tokio::runtime::Handle;
 use uuid::Uuid;
 
+pub use self::notes::NotedOutput;
 pub use self::part_writer::PartWriter;
 pub(crate) use self::rename::RenameCommitter;
 use crate::{Error, FilePath, FileSystem, FileSystems, Result};
 
 /// The layout of [`OutputTarget`] and [`PendingFile`], and of what a committer stores for them.
-const PROTOCOL_VERSION: u32 = 1;
+const PROTOCOL_VERSION: u32 = 2;
 
 /// A store's way of publishing job output. Programs use [`OutputJob`], which checks their requests first.
 #[async_trait]
@@ -31,6 +34,25 @@ pub trait Committer: Send + Sync {
 
     /// Starts a file that will be called `name` if it is committed, and that no reader sees until then.
     async fn create(&self, target: &OutputTarget, name: &str) -> Result<Box<dyn PendingWriter>>;
+
+    /// See [`OutputJob::sweep`]. `path` is resolved.
+    async fn sweep(&self, _path: &FilePath, _older_than: Duration) -> Result<Vec<(FilePath, Recovery)>> {
+        Ok(Vec::new())
+    }
+}
+
+/// What a sweep did about the job that held an output.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Recovery {
+    /// The job died in its commit, and the old output is back.
+    Restored,
+    /// The job died in its commit, which has now been finished.
+    Completed,
+    /// The job's files were removed, and the output is as the job left it.
+    Cleared,
+    /// The job may be alive, and was left alone.
+    Busy,
 }
 
 /// A [`Committer`]'s hold on one job's output.
@@ -77,6 +99,7 @@ pub struct OutputJob {
     target: OutputTarget,
     /// `None` once the job has ended.
     hold: Option<Box<dyn JobCommit>>,
+    note: Option<NotedOutput>,
     runtime: Handle,
 }
 
@@ -97,7 +120,26 @@ impl OutputJob {
         let target =
             OutputTarget { version: PROTOCOL_VERSION, output: resolved, job: Uuid::new_v4().simple().to_string() };
         let hold = committer(&*store, output)?.begin(&target, overwrite).await?;
-        Ok(Self { target, hold: Some(hold), runtime: Handle::current() })
+        Ok(Self { target, hold: Some(hold), note: None, runtime: Handle::current() })
+    }
+
+    /// Lists the job as a [`NotedOutput`] until it ends, so that `howdah sweep` finds it with no path if this process
+    /// is killed.
+    pub async fn noted(mut self, fs: &FileSystems) -> Self {
+        match NotedOutput::write(fs, &self.target).await {
+            Ok(note) => self.note = Some(note),
+            Err(error) => tracing::info!("a sweep must be given the path {}: {error}", self.target.output),
+        }
+        self
+    }
+
+    /// Settles the jobs that hold the output `path`, or an output below it, and have been silent for `older_than`.
+    ///
+    /// A job that died in its commit is settled whatever its age. Each output is left whole, if it ever was.
+    pub async fn sweep(fs: &FileSystems, path: &FilePath, older_than: Duration) -> Result<Vec<(FilePath, Recovery)>> {
+        let store = fs.get(path).await?;
+        let resolved = store.resolve(path).await?;
+        committer(&*store, path)?.sweep(&resolved, older_than).await
     }
 
     /// What tasks need in order to write for this job.
@@ -111,14 +153,17 @@ impl OutputJob {
     pub async fn commit(mut self, files: Vec<PendingFile>) -> Result<()> {
         let checked = self.target.check_files(&files);
         let Some(mut hold) = self.hold.take() else { return Err(Error::output_lost(&self.target.output)) };
+        let note = self.note.take();
         let committing = self.runtime.spawn(async move {
             let outcome = async {
                 checked?;
                 hold.commit(files).await
             }
             .await;
-            if outcome.is_err() {
-                abort_or_warn(hold).await;
+            match (&outcome, note) {
+                (Ok(()), Some(note)) => note.forget(),
+                (Ok(()), None) => {}
+                (Err(_), note) => abort_or_warn(hold, note).await,
             }
             outcome
         });
@@ -130,7 +175,7 @@ impl OutputJob {
     /// Discards everything that this job's attempts wrote, finished or not. Any old output stays.
     pub async fn abort(mut self) -> Result<()> {
         match self.hold.take() {
-            Some(mut hold) => hold.abort().await,
+            Some(hold) => abort(hold, self.note.take()).await,
             None => Ok(()),
         }
     }
@@ -139,7 +184,7 @@ impl OutputJob {
 impl Drop for OutputJob {
     fn drop(&mut self) {
         if let Some(hold) = self.hold.take() {
-            self.runtime.spawn(abort_or_warn(hold));
+            self.runtime.spawn(abort_or_warn(hold, self.note.take()));
         }
     }
 }
@@ -150,9 +195,17 @@ impl fmt::Debug for OutputJob {
     }
 }
 
-async fn abort_or_warn(mut hold: Box<dyn JobCommit>) {
-    if let Err(error) = hold.abort().await {
-        tracing::warn!("could not clear away a failed job's files: {error}");
+async fn abort(mut hold: Box<dyn JobCommit>, note: Option<NotedOutput>) -> Result<()> {
+    hold.abort().await?;
+    if let Some(note) = note {
+        note.forget();
+    }
+    Ok(())
+}
+
+async fn abort_or_warn(hold: Box<dyn JobCommit>, note: Option<NotedOutput>) {
+    if let Err(error) = abort(hold, note).await {
+        tracing::warn!("a failed job's files are left for `howdah sweep`: {error}");
     }
 }
 

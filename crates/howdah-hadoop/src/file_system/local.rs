@@ -1,10 +1,10 @@
 //! Local disk. Symbolic links are followed, except by delete and rename.
 
-use std::fs::{self, File, Metadata};
+use std::fs::{self, DirBuilder, File, Metadata};
 use std::io::{self, ErrorKind, Write};
 use std::ops::Range;
-use std::os::fd::AsRawFd;
-use std::os::unix::fs::MetadataExt;
+use std::os::fd::{AsRawFd, IntoRawFd};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::Path;
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -12,6 +12,7 @@ use std::time::SystemTime;
 use async_trait::async_trait;
 use bytes::Bytes;
 
+use super::local_access::{self, mode_for};
 use crate::{
     ByteStream, Configuration, Connector, Error, FilePath, FileStatus, FileSystem, FileVersion, FileWriter,
     RenamingFileSystem, Result, Volume,
@@ -32,13 +33,14 @@ impl Connector for LocalConnector {
         if block_size == 0 {
             return Err(Error::setting("fs.local.block.size", "must be at least 1"));
         }
-        Ok(Arc::new(RenamingFileSystem::new(LocalDisk { block_size })))
+        Ok(Arc::new(RenamingFileSystem::new(LocalDisk { block_size, umask: super::umask(conf)?.unwrap_or(0) })))
     }
 }
 
 #[derive(Debug, Clone, Copy)]
-struct LocalDisk {
-    block_size: u64,
+pub(crate) struct LocalDisk {
+    pub(crate) block_size: u64,
+    pub(crate) umask: u32,
 }
 
 async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
@@ -207,12 +209,48 @@ impl Volume for LocalDisk {
     }
 
     async fn create_new(&self, path: &FilePath) -> Result<Box<dyn FileWriter>> {
-        let file = call("create", path, |path| File::create_new(path)).await?;
+        let umask = self.umask;
+        let create = move |path: &Path| {
+            File::options().write(true).create_new(true).mode(mode_for(path, 0o666, umask)).open(path)
+        };
+        let file = call("create", path, create).await?;
         Ok(Box::new(LocalWriter { path: path.clone(), file: Arc::new(file) }))
     }
 
     async fn create_dir(&self, dir: &FilePath) -> Result<()> {
-        call("create", dir, |dir| fs::create_dir_all(dir)).await
+        let umask = self.umask;
+        call("create", dir, move |dir| DirBuilder::new().recursive(true).mode(mode_for(dir, 0o777, umask)).create(dir))
+            .await
+    }
+
+    async fn create_subdir(&self, dir: &FilePath) -> Result<()> {
+        let umask = self.umask;
+        call("create", dir, move |dir| DirBuilder::new().mode(mode_for(dir, 0o777, umask)).create(dir)).await
+    }
+
+    async fn create_private_subdir(&self, dir: &FilePath) -> Result<()> {
+        call("create", dir, local_access::create_private_dir).await
+    }
+
+    async fn create_stand_in(&self, dir: &FilePath) -> Result<()> {
+        // Where nothing is hidden, executors that run as other users keep whatever right to write they had.
+        match call("look at", &dir.join(".."), local_access::is_open_to_all).await? {
+            true => self.create_subdir(dir).await,
+            false => self.create_private_subdir(dir).await,
+        }
+    }
+
+    /// Unlike a listing, this copes with names that are not UTF-8.
+    async fn move_contents(&self, from: &FilePath, to: &FilePath) -> Result<()> {
+        let to = to.clone();
+        let entries = call("list", from, |from| fs::read_dir(from)?.collect::<io::Result<Vec<_>>>()).await?;
+        blocking(move || {
+            entries.iter().try_for_each(|entry| {
+                let moved = fs::rename(entry.path(), Path::new(to.path()).join(entry.file_name()));
+                moved.map_err(|error| Error::io("move", entry.path().display(), error))
+            })
+        })
+        .await
     }
 
     async fn rename(&self, from: &FilePath, to: &FilePath, overwrite: bool) -> Result<()> {
@@ -279,7 +317,15 @@ impl FileWriter for LocalWriter {
         call("write", &self.path, move |_| (&*file).write_all(&data)).await
     }
 
+    /// A network file system may report a full disk only when the file is closed, which dropping it would ignore.
     async fn finish(self: Box<Self>) -> Result<()> {
-        Ok(())
+        let file = Arc::into_inner(self.file);
+        let file = file.ok_or_else(|| Error::other(format!("a write to {} was cancelled", self.path)))?;
+        // SAFETY: the descriptor is open, and `into_raw_fd` has given up the only handle to it.
+        let close = move |_: &Path| match unsafe { libc::close(file.into_raw_fd()) } {
+            0 => Ok(()),
+            _ => Err(io::Error::last_os_error()),
+        };
+        call("write", &self.path, close).await
     }
 }

@@ -1,9 +1,11 @@
 //! What every store can do, and the registry that finds the store of a path.
 
 mod local;
+mod local_access;
 mod registry;
 mod renaming;
 mod status;
+mod umask;
 
 use std::fmt::Debug;
 use std::ops::Range;
@@ -13,10 +15,14 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
 
+#[cfg(test)]
+pub(crate) use self::local::LocalDisk;
+pub(crate) use self::local_access::user_id;
 pub use self::registry::{Connector, FileSystems};
 pub use self::renaming::{RenamingFileSystem, Volume};
-pub(crate) use self::renaming::{ScratchFile, UNFINISHED_SUFFIX, rename_checked};
+pub(crate) use self::renaming::{ScratchFile, UNFINISHED_SUFFIX, for_all, rename_checked};
 pub use self::status::{BlockHost, BlockLocation, FileStatus, FileVersion};
+pub use self::umask::umask;
 use crate::object_store_0_13::{FileSystemStore, ObjectStore};
 use crate::{Committer, Error, FilePath, Result};
 
@@ -74,6 +80,14 @@ pub trait FileSystem: Send + Sync + Debug + 'static {
         Err(read_only(dir))
     }
 
+    /// Makes the folder `dir`, or closes an existing one, so that only this user can enter it.
+    ///
+    /// Missing folders above it are made as usual. Another user's folder is an error. A store whose folders have no
+    /// owners, such as a bucket, does nothing.
+    async fn create_private_dir(&self, _dir: &FilePath) -> Result<()> {
+        Ok(())
+    }
+
     /// Removes a file, or a folder with all it holds. A missing `path` is no error.
     async fn delete(&self, path: &FilePath) -> Result<()> {
         Err(read_only(path))
@@ -103,8 +117,8 @@ pub trait FileSystem: Send + Sync + Debug + 'static {
 impl dyn FileSystem {
     /// Reads all of the small file at `path`.
     pub async fn read_all(&self, path: &FilePath) -> Result<Bytes> {
-        let status = self.status(path).await?.ok_or_else(|| Error::not_found(path))?;
-        let chunks: Vec<Bytes> = self.read(&status.file_version(), 0..status.length).await?.try_collect().await?;
+        let file = self.status(path).await?.ok_or_else(|| Error::not_found(path))?.file_version();
+        let chunks: Vec<Bytes> = self.read(&file, 0..file.length).await?.try_collect().await?;
         Ok(chunks.concat().into())
     }
 

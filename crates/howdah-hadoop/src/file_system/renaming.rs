@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use bytes::Bytes;
+use futures::stream::{self, StreamExt, TryStreamExt};
 use uuid::Uuid;
 
 use crate::commit::RenameCommitter;
@@ -14,6 +15,8 @@ use crate::{ByteStream, Committer, Error, FilePath, FileStatus, FileSystem, File
 
 /// Ends the hidden name under which a file is written before it is renamed into place.
 pub(crate) const UNFINISHED_SUFFIX: &str = ".howdah-unfinished";
+
+const CONCURRENT_CALLS: usize = 32;
 
 /// The primitives of a store with folders and an atomic rename, such as local disk or HDFS.
 #[async_trait]
@@ -36,11 +39,39 @@ pub trait Volume: Send + Sync + Debug + 'static {
     /// Makes `dir` and any missing folder above it. An existing folder is no error.
     async fn create_dir(&self, dir: &FilePath) -> Result<()>;
 
+    /// Makes the new folder `dir`. Like [`create_new`](Self::create_new), it must not make missing folders above it.
+    ///
+    /// The default looks first and then makes it. A store that can do both in one step should.
+    async fn create_subdir(&self, dir: &FilePath) -> Result<()> {
+        self.status(&dir.join("..")).await?.ok_or_else(|| Error::not_found(dir))?;
+        self.create_dir(dir).await
+    }
+
+    /// Like [`FileSystem::create_private_dir`], in a folder that must exist. The default suits a store with no owners.
+    async fn create_private_subdir(&self, dir: &FilePath) -> Result<()> {
+        self.create_subdir(dir).await
+    }
+
+    /// Makes the subfolder `dir` such that it stands in for its parent once it is moved out.
+    ///
+    /// What is then made in it inherits what it would have in the parent, and is hidden from whoever cannot read there.
+    async fn create_stand_in(&self, dir: &FilePath) -> Result<()> {
+        self.create_private_subdir(dir).await
+    }
+
     /// Atomically gives a file or folder the name `to`; it never moves `from` into `to`.
     ///
     /// A missing `from`, or a missing parent of `to`, is [`Error::NotFound`]. An existing `to` is
     /// [`Error::AlreadyExists`], unless `overwrite` is set, which is only ever done for files.
     async fn rename(&self, from: &FilePath, to: &FilePath, overwrite: bool) -> Result<()>;
+
+    /// Moves each entry of the folder `from`, atomically, into the folder `to`, which has none of their names.
+    async fn move_contents(&self, from: &FilePath, to: &FilePath) -> Result<()> {
+        let moved = |entry: FileStatus| async move {
+            rename_checked(self, &entry.path, &to.join(entry.path.name()), false).await
+        };
+        for_all(self.list(from).await?, moved).await
+    }
 
     /// Removes a file or folder. A missing `path` is no error.
     ///
@@ -52,8 +83,13 @@ pub trait Volume: Send + Sync + Debug + 'static {
         Ok(path.clone())
     }
 
-    /// Fails if the existing folder `dir` must not or cannot be swapped for a job's output.
+    /// Fails if the existing folder `dir` must not or cannot be moved, and have its contents replaced by a job's output.
     async fn check_replaceable(&self, _dir: &FilePath) -> Result<()> {
+        Ok(())
+    }
+
+    /// Fails if the quota of the folder `dir` would not admit the contents of `replacement` in place of its own.
+    async fn check_room(&self, _dir: &FilePath, _replacement: &FilePath) -> Result<()> {
         Ok(())
     }
 }
@@ -120,6 +156,12 @@ impl FileSystem for RenamingFileSystem {
 
     async fn create_dir(&self, dir: &FilePath) -> Result<()> {
         self.volume.create_dir(dir).await
+    }
+
+    async fn create_private_dir(&self, dir: &FilePath) -> Result<()> {
+        let parent = dir.parent().ok_or_else(|| Error::invalid(format!("will not make the root {dir} private")))?;
+        self.volume.create_dir(&parent).await?;
+        self.volume.create_private_subdir(dir).await
     }
 
     async fn delete(&self, path: &FilePath) -> Result<()> {
@@ -231,8 +273,18 @@ impl FileWriter for RenamingWriter {
     }
 }
 
+/// Makes one call for each of `items`, many at a time, and stops at the first error.
+pub(crate) async fn for_all<T, F: Future<Output = Result<()>>>(items: Vec<T>, call: impl FnMut(T) -> F) -> Result<()> {
+    stream::iter(items).map(call).buffer_unordered(CONCURRENT_CALLS).try_collect().await
+}
+
 /// Renames, and looks at what happened if the answer was lost on the way back.
-pub(crate) async fn rename_checked(volume: &dyn Volume, from: &FilePath, to: &FilePath, overwrite: bool) -> Result<()> {
+pub(crate) async fn rename_checked(
+    volume: &(impl Volume + ?Sized),
+    from: &FilePath,
+    to: &FilePath,
+    overwrite: bool,
+) -> Result<()> {
     match volume.rename(from, to, overwrite).await {
         Err(error) if error.is_retryable() => match volume.status(from).await? {
             Some(_) => volume.rename(from, to, overwrite).await,

@@ -48,12 +48,15 @@ pub struct FileStatus {
     pub version: String,
     /// The file's blocks in order; empty if the store has no locality.
     pub blocks: Vec<BlockLocation>,
+    /// For a file that is open for writing, the bytes that can be read. As in Hadoop, splits cover only `length` of
+    /// them, and the last split reads on to finish its record.
+    pub open_length: Option<u64>,
 }
 
 impl FileStatus {
     /// A file with no block locations.
     pub fn file(path: FilePath, length: u64, block_size: u64, modified: SystemTime, version: String) -> Self {
-        Self { path, is_dir: false, length, block_size, modified, version, blocks: Vec::new() }
+        Self { path, is_dir: false, length, block_size, modified, version, blocks: Vec::new(), open_length: None }
     }
 
     /// A folder.
@@ -74,7 +77,7 @@ impl FileStatus {
 
     /// What a reader needs to open exactly this content.
     pub fn file_version(&self) -> FileVersion {
-        FileVersion::new(self.path.clone(), self.length, self.version.clone())
+        FileVersion::new(self.path.clone(), self.open_length.unwrap_or(self.length), self.version.clone())
     }
 }
 

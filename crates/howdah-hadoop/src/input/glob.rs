@@ -13,10 +13,40 @@ pub(super) struct Glob {
     pub(super) components: Vec<Component>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(super) enum Component {
     Literal(String),
     Pattern(Regex),
+}
+
+/// One of Hadoop's globs, for one name: `*`, `?`, `[a-z]`, `[!a]`, `{a,b}`, and `\` before any of those.
+///
+/// ```
+/// let scratch = howdah_hadoop::input::NamePattern::new("*.{tmp,bin}")?;
+/// assert!(scratch.matches("a.tmp") && !scratch.matches("a.txt"));
+/// # Ok::<(), howdah_hadoop::Error>(())
+/// ```
+#[derive(Debug, Clone)]
+pub struct NamePattern(Component);
+
+impl NamePattern {
+    /// Reads `glob`, or says what is wrong with it.
+    pub fn new(glob: &str) -> crate::Result<Self> {
+        parse_component(glob).map(Self).map_err(crate::Error::invalid)
+    }
+
+    /// Multiplies out the braces in `path` that hold a `/`, so that each result can be cut into names at its slashes.
+    pub fn expand(path: &str) -> crate::Result<Vec<String>> {
+        alternatives(path).map_err(crate::Error::invalid)
+    }
+
+    /// Whether all of `name` matches.
+    pub fn matches(&self, name: &str) -> bool {
+        match &self.0 {
+            Component::Literal(literal) => literal == name,
+            Component::Pattern(pattern) => pattern.is_match(name),
+        }
+    }
 }
 
 /// Cuts `text` at the commas outside braces.
@@ -36,20 +66,24 @@ pub(super) fn split_list(text: &str) -> Vec<&str> {
 
 /// The globs that `text` stands for, or what is wrong with it.
 pub(super) fn parse(text: &str) -> Result<Vec<Glob>, String> {
-    let (mut globs, mut pending) = (Vec::new(), vec![text.to_owned()]);
+    alternatives(text)?.iter().map(|text| parse_flat(text)).collect()
+}
+
+fn alternatives(text: &str) -> Result<Vec<String>, String> {
+    let (mut flat, mut pending) = (Vec::new(), vec![text.to_owned()]);
     while let Some(text) = pending.pop() {
         match group_with_slash(&text) {
             Some((open, close)) => {
                 let (before, after) = (&text[..open], &text[close + 1..]);
                 pending.extend(split_list(&text[open + 1..close]).iter().map(|it| format!("{before}{it}{after}")));
             }
-            None => globs.push(parse_flat(&text)?),
+            None => flat.push(text),
         }
-        if globs.len() + pending.len() > MAX_ALTERNATIVES {
+        if flat.len() + pending.len() > MAX_ALTERNATIVES {
             return Err(format!("its braces stand for more than {MAX_ALTERNATIVES} paths"));
         }
     }
-    Ok(globs)
+    Ok(flat)
 }
 
 /// The characters that no backslash escapes, with their positions.
@@ -148,10 +182,7 @@ mod tests {
     use super::*;
 
     fn matches(glob: &str, name: &str) -> bool {
-        match parse_component(glob).unwrap() {
-            Component::Literal(literal) => literal == name,
-            Component::Pattern(pattern) => pattern.is_match(name),
-        }
+        NamePattern::new(glob).unwrap().matches(name)
     }
 
     #[test]

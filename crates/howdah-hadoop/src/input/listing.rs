@@ -11,6 +11,7 @@ use crate::{Configuration, Error, FilePath, FileStatus, FileSystems, Result};
 const RECURSIVE: &str = "mapreduce.input.fileinputformat.input.dir.recursive";
 const OLD_RECURSIVE: &str = "mapred.input.dir.recursive";
 const IGNORE_SUBFOLDERS: &str = "mapreduce.input.fileinputformat.input.dir.nonrecursive.ignore.subdirs";
+const PATH_FILTERS: [&str; 2] = ["mapreduce.input.pathFilter.class", "mapred.input.pathFilter.class"];
 
 const CONCURRENT_CALLS: usize = 32;
 const MAX_PROBLEMS_SHOWN: usize = 10;
@@ -46,6 +47,9 @@ pub(super) async fn files_of(
     format: &impl InputFormat,
 ) -> Result<Vec<FileStatus>> {
     let conf = fs.configuration();
+    if let Some(key) = PATH_FILTERS.iter().find(|key| conf.get(key).is_some_and(|class| !class.is_empty())) {
+        return Err(Error::setting(key, "Howdah cannot run a Java filter; unset it, and choose the files with a glob"));
+    }
     let recursive = conf.get_bool(RECURSIVE)?.or(conf.get_bool(OLD_RECURSIVE)?).unwrap_or(false);
     let is_entered = |entry: &FileStatus| entry.is_dir && (recursive || format.enters_folder(entry.path.name()));
     let contents = |folder| visible_children(fs, folder, format);
