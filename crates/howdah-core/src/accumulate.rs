@@ -18,16 +18,19 @@ pub trait Accumulate: Data + Default + Clone {
 }
 
 macro_rules! sums {
-    ($($number:ty),*) => {$(
+    ($add:expr => $($number:ty),*) => {$(
         impl Accumulate for $number {
             fn merge(&mut self, other: Self) {
-                *self += other;
+                let add: fn(Self, Self) -> Option<Self> = $add;
+                let overflow = concat!("an accumulator of ", stringify!($number), " overflowed; use a wider type");
+                *self = add(*self, other).expect(overflow);
             }
         }
     )*};
 }
 
-sums!(i32, i64, i128, u32, u64, u128, usize, f32, f64);
+sums!(Self::checked_add => i32, i64, i128, u32, u64, u128, usize);
+sums!(|a, b| Some(a + b) => f32, f64);
 
 impl<T: Data + Clone> Accumulate for Vec<T> {
     fn merge(&mut self, other: Self) {

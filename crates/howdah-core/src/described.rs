@@ -45,9 +45,14 @@ pub fn append<T: Serialize>(value: &T, out: &mut Vec<u8>) -> Result {
 
 /// Decodes one value that fills `bytes`.
 pub fn from_bytes<'de, T: Deserialize<'de>>(bytes: &'de [u8]) -> Result<T> {
+    let (value, rest) = take_from_bytes(bytes)?;
+    if rest.is_empty() { Ok(value) } else { Err(Error::custom("bytes follow the value")) }
+}
+
+/// Decodes the first value of `bytes`, and returns what follows it too.
+pub(crate) fn take_from_bytes<'de, T: Deserialize<'de>>(bytes: &'de [u8]) -> Result<(T, &'de [u8])> {
     let mut reader = Reader { rest: bytes, depth: 0 };
-    let value = T::deserialize(&mut reader)?;
-    if reader.rest.is_empty() { Ok(value) } else { Err(Error::custom("bytes follow the value")) }
+    Ok((T::deserialize(&mut reader)?, reader.rest))
 }
 
 fn deeper(depth: usize) -> Result<usize> {

@@ -11,6 +11,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub struct Error {
     kind: ErrorKind,
     retryable: bool,
+    cause: Option<classify::Cause>,
     /// Whether the message already says where in the program it arose.
     located: bool,
     message: String,
@@ -49,9 +50,26 @@ pub mod classify {
     use super::{Error, ErrorKind};
     use std::fmt::Display;
 
+    /// A cause that the driver acts on.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+    pub enum Cause {
+        /// A file was cut into splits, and turned out to need reading from its start.
+        UnsplittableInput,
+    }
+
+    /// Marks `error` with its cause, which travels with it.
+    pub fn with_cause(cause: Cause, error: Error) -> Error {
+        Error { cause: Some(cause), ..error }
+    }
+
+    /// The cause that `error` was marked with.
+    pub fn cause(error: &Error) -> Option<Cause> {
+        error.cause
+    }
+
     /// A failure that another attempt may not meet.
     pub fn transient(kind: ErrorKind, message: impl Display) -> Error {
-        Error { kind, retryable: true, located: false, message: format!("{message:#}") }
+        Error { kind, retryable: true, cause: None, located: false, message: format!("{message:#}") }
     }
 
     /// A failure that every attempt would meet.
@@ -96,7 +114,7 @@ impl std::error::Error for Error {}
 
 impl From<&howdah_hadoop::Error> for Error {
     fn from(error: &howdah_hadoop::Error) -> Self {
-        Self { kind: ErrorKind::Storage, retryable: error.is_retryable(), located: false, message: error.to_string() }
+        Self { retryable: error.is_retryable(), ..classify::transient(ErrorKind::Storage, error) }
     }
 }
 

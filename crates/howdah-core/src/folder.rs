@@ -3,7 +3,7 @@
 use crate::{Result, classify};
 use howdah_shuffle::ShuffleStore;
 use std::fs;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 use tokio_util::task::AbortOnDropHandle;
@@ -19,7 +19,9 @@ pub fn local_store(dir: &Path) -> Result<ShuffleStore> {
         fs::DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
         // Anyone can make a folder of that name in /tmp, and would then read our records.
         match fs::symlink_metadata(&folder)?.uid() == user {
-            true => Ok(ShuffleStore::local(folder)),
+            true => {
+                fs::set_permissions(&folder, fs::Permissions::from_mode(0o700)).map(|()| ShuffleStore::local(folder))
+            }
             false => Err(std::io::Error::other(format!("{} belongs to another user", folder.display()))),
         }
     };

@@ -15,7 +15,7 @@ pub(crate) const DYNAMIC: &str = "howdah::SelfDescribing";
 
 /// Whether `S` only measures, so that a value should show it what it holds rather than what it encodes to.
 pub(crate) fn is_meter<S>() -> bool {
-    std::any::type_name::<S>() == std::any::type_name::<&mut Meter>()
+    typeid::of::<S>() == typeid::of::<&mut Meter>()
 }
 
 /// The bytes that `value` owns beyond its own size.

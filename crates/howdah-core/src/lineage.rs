@@ -1,6 +1,6 @@
 //! Gets a partition's records inside a task: from this executor's cache, from a peer's, or by computing them.
 
-use crate::accumulate::Tally;
+use crate::accumulate::{Tally, Update};
 use crate::application::Application;
 use crate::blocking::block_on;
 use crate::blocks::read_all;
@@ -39,8 +39,14 @@ pub(crate) fn encode_root(task: &Task, sink: BlockSink) -> Result<()> {
 pub fn read<T: Data>(partition: PartitionId, task: &Task) -> Result<Records<T>> {
     let records = match plan_of(partition.rdd, task)?.storage {
         None => compute(partition, task)?,
-        Some(level) => {
-            let fill = |sink: BlockSink| encoding::encode(compute::<T>(partition, task)?, sink);
+        Some((kept_as, level)) => {
+            let fill = |sink: BlockSink| {
+                let outer = task.swap_tally(Tally::default());
+                encoding::encode::<T>(compute::<T>(partition, task)?, sink)?;
+                records::check_unbroken()?;
+                task.swap_tally(outer).close(partition)
+            };
+            let partition = PartitionId { rdd: kept_as, ..partition };
             let (cache, key) = (task.application().cache.clone(), (task.application().id.clone(), partition));
             // The next attempt must compute what this one could not read.
             let blocks = read_all(cached(partition, level, task, &fill)?.pieces).inspect(move |block| {
@@ -67,7 +73,8 @@ fn compute_erased(partition: PartitionId, task: &Task) -> Result<Box<dyn Any>> {
     Ok(records::blaming(partition.rdd, || records::OrRaise::or_raise(compute())))
 }
 
-type Fill<'a> = &'a dyn Fn(BlockSink) -> Result<()>;
+/// Computes a partition's blocks, and returns what that added to accumulators.
+type Fill<'a> = &'a dyn Fn(BlockSink) -> Result<Vec<Update>>;
 
 fn cached(partition: PartitionId, level: StorageLevel, task: &Task, fill: Fill) -> Result<Contents> {
     let application = task.application();
@@ -133,9 +140,8 @@ fn compute_into_cache(
 ) -> Result<(Contents, bool)> {
     let application = task.application();
     let mut filling = application.cache.fill((application.id.clone(), partition), level, application.spill_dir.clone());
-    let outer = task.swap_tally(Tally::default());
-    fill(&mut |records, bytes| filling.push(records, bytes))?;
-    let (contents, kept) = filling.finish(task.swap_tally(outer).close(partition)?)?;
+    let updates = fill(&mut |records, bytes| filling.push(records, bytes))?;
+    let (contents, kept) = filling.finish(updates)?;
     if kept {
         task.note(|notes| notes.metrics.cache_write_bytes += contents.bytes());
         if level.replication() > 1 {

@@ -14,6 +14,7 @@ pub const KEYS: &[&str] = &[
     "howdah.driver.maxResultSize",
     "howdah.executor.memory",
     "howdah.executor.wait",
+    "howdah.files.ignoreCorruptFiles",
     "howdah.input.encoding",
     "howdah.input.maxRecordSize",
     "howdah.input.packSize",
@@ -72,6 +73,7 @@ impl Settings {
     /// Reads the settings, and refuses unknown keys and values that cannot work.
     pub fn read(conf: &Configuration) -> Result<Self> {
         conf.entries().iter().try_for_each(|(key, _)| check_key(key))?;
+        conf.get_bool(howdah_hadoop::input::IGNORE_CORRUPT_FILES)?;
         let path =
             |key| conf.get(key).filter(|text| !text.is_empty()).map(|text| FilePath::parse(&text, conf)).transpose();
         let size = |key| checked(conf, key, conf.get_size(key)?, |size| *size > 0, "a size above zero, such as 512m");

@@ -101,6 +101,7 @@ impl Task {
         let metrics = self.metrics();
         let mut notes = Notes { metrics, ..std::mem::take(&mut self.0.notes.lock()) };
         notes.warnings.extend(self.0.input.take_warnings());
+        notes.skipped_files = self.0.input.take_skipped_files();
         let result = match result {
             Ok(value) => updates.map(|updates| notes.updates = updates).map(|()| value),
             Err((error, failed_in)) => {
@@ -164,6 +165,15 @@ impl Task {
     /// The value of a payload, such as a broadcast.
     pub fn load<T: Data>(&self, payload: &Payload) -> Result<Arc<T>> {
         self.wait(self.0.application.load(payload))?
+    }
+
+    /// Ends the attempt if `handle`, such as "a broadcast", was made by another context than its own.
+    pub fn check_owns(&self, handle: &str, context: u64) {
+        if context != self.0.stage.context {
+            records::raise(crate::classify::invalid(format_args!(
+                "{handle} belongs to another Context; make it with the one that runs the job"
+            )));
+        }
     }
 
     /// Adds a listener for the end of the attempt.

@@ -35,6 +35,8 @@ pub struct Peer {
 /// What all tasks of a stage share. Each computes one partition of `root` and returns its records.
 #[derive(Serialize, Deserialize)]
 pub struct StagePlan {
+    /// Tells the driver's context from every other, for the handles that it makes.
+    pub context: u64,
     /// The shuffle or job that the stage computes. Accumulators count once per scope and partition.
     pub scope: u64,
     /// The last RDD.
@@ -66,8 +68,8 @@ pub struct RddPlan {
     pub id: u64,
     /// A [`crate::lineage::Operator`].
     pub operator: Parcel,
-    /// Where it is cached, if anywhere.
-    pub storage: Option<StorageLevel>,
+    /// If it is cached, the id under which and where. It gets a new id when what is kept goes out of date.
+    pub storage: Option<(u64, StorageLevel)>,
 }
 
 /// One partition of one RDD.
@@ -103,6 +105,30 @@ pub struct ShuffleTable {
     pub peers: Vec<Peer>,
     /// Each output, after its index into `peers`.
     pub outputs: Vec<(usize, MapOutput)>,
+}
+
+/// The one record of a map task.
+#[derive(Serialize, Deserialize)]
+pub struct MapResult {
+    /// Where its records are.
+    pub output: MapOutput,
+    /// Covers each record and its reducer, in order, and not how they were cut into blocks.
+    pub checksum: u64,
+}
+
+/// Why an executor did not give bytes of a map output.
+#[derive(Serialize, Deserialize)]
+pub struct Unserved {
+    /// Whether the file is missing or damaged, so that asking again is of no use.
+    pub is_lost: bool,
+    /// The whole message.
+    pub reason: String,
+}
+
+impl From<howdah_shuffle::Error> for Unserved {
+    fn from(error: howdah_shuffle::Error) -> Self {
+        Self { is_lost: error.is_data_lost(), reason: error.to_string() }
+    }
 }
 
 /// A task's records.
@@ -146,6 +172,8 @@ pub struct Notes {
     pub metrics: Metrics,
     /// Texts for the user.
     pub warnings: Vec<String>,
+    /// The damaged files that it read no further, and why.
+    pub skipped_files: Vec<(String, String)>,
     /// What it added to accumulators.
     pub updates: Vec<Update>,
     /// Partitions, executors, and whether that executor caches that partition.
@@ -162,7 +190,7 @@ pub type Outcome = (Result<(Returned, Peer)>, Notes);
 /// A request to an executor. Its reply is a `Result` of the type that each names.
 #[derive(Serialize, Deserialize)]
 pub enum Request {
-    /// Bytes of map outputs: `Result<Vec<Bytes>, String>`, where the inner error says that data is lost.
+    /// Bytes of map outputs: `Result<Vec<Bytes>, Unserved>`.
     ReadShuffle(Vec<FileRange>),
     /// One piece of a cached partition: `Option<CachePiece>`.
     ReadCache(String, PartitionId, usize),

@@ -157,7 +157,7 @@ impl Worker {
     pub async fn answer(&self, request: &[u8]) -> Result<Bytes> {
         match encoding::from_bytes(request)? {
             Request::ReadShuffle(ranges) => {
-                encoding::to_bytes(&self.disk.read(&ranges).await.map_err(|error| error.to_string()))
+                encoding::to_bytes(&self.disk.read(&ranges).await.map_err(crate::wire::Unserved::from))
             }
             Request::ReadCache(application, partition, piece) => {
                 let application = self.running(&application);

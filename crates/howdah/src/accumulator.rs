@@ -1,12 +1,14 @@
 use crate::{Accumulate, Context, Result};
+use bytes::Bytes;
 use howdah_core::accumulate::Update;
-use howdah_core::encoding;
 use howdah_core::task::Task;
-use howdah_core::wire::PartitionId;
+use howdah_core::{encoding, records};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
-use std::collections::{HashMap, HashSet};
+use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, HashMap};
 use std::fmt;
+use std::ops::{Bound, RangeBounds};
 use std::sync::{Arc, Weak};
 
 /// A total that tasks add to and the driver reads. Hand it to a closure with a `_with` method.
@@ -25,6 +27,7 @@ use std::sync::{Arc, Weak};
 #[serde(bound = "")]
 pub struct Accumulator<T> {
     id: u64,
+    context: u64,
     /// `None` on executors.
     #[serde(skip)]
     total: Option<Arc<Mutex<Total<T>>>>,
@@ -32,18 +35,21 @@ pub struct Accumulator<T> {
 
 struct Total<T> {
     value: T,
-    counted: HashSet<PartitionId>,
+    /// The part of `value` that is final.
+    settled: T,
+    /// The rest: what each partition added, for as long as it may be computed again.
+    counted: BTreeMap<(u64, usize), Bytes>,
 }
 
 impl Context {
     /// An accumulator that starts at `initial`.
     pub fn accumulator<T: Accumulate>(&self, initial: T) -> Accumulator<T> {
-        let (id, total) =
-            (self.driver.next_id(), Arc::new(Mutex::new(Total { value: initial, counted: HashSet::new() })));
+        let total = Total { value: initial.clone(), settled: initial, counted: BTreeMap::new() };
+        let (id, total) = (self.driver.next_id(), Arc::new(Mutex::new(total)));
         let mut totals = self.driver.accumulators.0.lock();
         totals.retain(|_, total| total.strong_count() > 0);
         totals.insert(id, Arc::downgrade(&total) as Weak<dyn Count>);
-        Accumulator { id, total: Some(total) }
+        Accumulator { id, context: self.driver.token, total: Some(total) }
     }
 }
 
@@ -52,13 +58,19 @@ impl<T: Accumulate> Accumulator<T> {
     ///
     /// # Panics
     ///
-    /// On a thread that a closure has started, where the addition would be lost.
+    /// On a thread that a closure has started, where the addition would be lost, and if an integer overflows.
     pub fn add(&self, value: T) {
         match &self.total {
-            Some(total) => total.lock().value.merge(value),
-            None => Task::current()
-                .expect("an accumulator was added to outside the task's own thread")
-                .accumulate(self.id, value),
+            Some(total) => {
+                let mut total = total.lock();
+                total.value.merge(value.clone());
+                total.settled.merge(value);
+            }
+            None => {
+                let task = Task::current().expect("an accumulator was added to outside the task's own thread");
+                task.check_owns("an accumulator", self.context);
+                task.accumulate(self.id, value);
+            }
         }
     }
 
@@ -74,7 +86,7 @@ impl<T: Accumulate> Accumulator<T> {
 
 impl<T> Clone for Accumulator<T> {
     fn clone(&self) -> Self {
-        Self { id: self.id, total: self.total.clone() }
+        Self { id: self.id, context: self.context, total: self.total.clone() }
     }
 }
 
@@ -84,15 +96,53 @@ impl<T> fmt::Debug for Accumulator<T> {
     }
 }
 
+/// Some partitions of one shuffle, job or cached RDD.
+type Sources = (Bound<(u64, usize)>, Bound<(u64, usize)>);
+
+fn sources(scope: u64, partitions: impl RangeBounds<usize>) -> Sources {
+    let within = |bound: Bound<&usize>, outermost| match bound {
+        Bound::Unbounded => Bound::Included((scope, outermost)),
+        bound => bound.map(|index| (scope, *index)),
+    };
+    (within(partitions.start_bound(), 0), within(partitions.end_bound(), usize::MAX))
+}
+
 trait Count: Send + Sync {
     fn count(&self, update: &Update) -> Result<()>;
+    fn take_back(&self, sources: Sources) -> Result<()>;
+    fn settle(&self, sources: Sources) -> Result<()>;
+}
+
+/// A merge that panics, as on overflow, gives an error.
+fn merged<'a, T: Accumulate>(total: &mut T, additions: impl IntoIterator<Item = &'a Bytes>) -> Result<()> {
+    let add = |addition: &Bytes| encoding::from_bytes(addition).map(|addition| total.merge(addition));
+    records::catch(|| additions.into_iter().try_for_each(add)).map_err(|failure| failure.0)
 }
 
 impl<T: Accumulate> Count for Mutex<Total<T>> {
     fn count(&self, update: &Update) -> Result<()> {
-        let mut total = self.lock();
-        if total.counted.insert(update.source) {
-            total.value.merge(encoding::from_bytes(&update.value)?);
+        let Total { value, counted, .. } = &mut *self.lock();
+        if let Entry::Vacant(uncounted) = counted.entry((update.source.rdd, update.source.index)) {
+            merged(value, [&update.value])?;
+            uncounted.insert(update.value.clone());
+        }
+        Ok(())
+    }
+
+    fn take_back(&self, sources: Sources) -> Result<()> {
+        let Total { value, settled, counted } = &mut *self.lock();
+        if counted.extract_if(sources, |_, _| true).count() == 0 {
+            return Ok(());
+        }
+        value.clone_from(settled);
+        merged(value, counted.values())
+    }
+
+    fn settle(&self, sources: Sources) -> Result<()> {
+        let Total { settled, counted, .. } = &mut *self.lock();
+        for (source, addition) in Vec::from_iter(counted.range(sources).map(|(source, it)| (*source, it.clone()))) {
+            merged(settled, [&addition])?;
+            counted.remove(&source);
         }
         Ok(())
     }
@@ -107,5 +157,17 @@ impl Accumulators {
         let totals = self.0.lock();
         let live = updates.iter().filter_map(|update| Some((totals.get(&update.accumulator)?.upgrade()?, update)));
         live.into_iter().try_for_each(|(total, update)| total.count(update))
+    }
+
+    /// Undoes what these partitions added, because their records have been discarded.
+    pub(crate) fn take_back(&self, scope: u64, partitions: impl RangeBounds<usize>) -> Result<()> {
+        let sources = sources(scope, partitions);
+        self.0.lock().values().filter_map(Weak::upgrade).try_for_each(|total| total.take_back(sources))
+    }
+
+    /// Stops telling apart the partitions of `scope`, which will not be computed again.
+    pub(crate) fn close(&self, scope: u64) {
+        // What cannot be settled, as when it overflows without the rest, stays counted.
+        self.0.lock().values().filter_map(Weak::upgrade).for_each(|total| drop(total.settle(sources(scope, ..))));
     }
 }

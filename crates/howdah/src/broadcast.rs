@@ -24,6 +24,7 @@ use std::sync::{Arc, OnceLock};
 #[serde(bound = "")]
 pub struct Broadcast<T> {
     payload: Payload,
+    context: u64,
     #[serde(skip)]
     value: OnceLock<Arc<T>>,
     /// The driver's claim on the scheduler's copy.
@@ -35,7 +36,8 @@ impl Context {
     /// Sends `value` to the cluster. Encoded, it may take up to 2 GiB.
     pub fn broadcast<T: Data>(&self, value: T) -> Result<Broadcast<T>> {
         let upload = self.driver.wait(self.driver.connect()?.upload(&value, 0))?;
-        Ok(Broadcast { payload: upload.payload.clone(), value: Arc::new(value).into(), upload: Some(Arc::new(upload)) })
+        let (payload, context) = (upload.payload.clone(), self.driver.token);
+        Ok(Broadcast { payload, context, value: Arc::new(value).into(), upload: Some(Arc::new(upload)) })
     }
 }
 
@@ -43,7 +45,10 @@ impl<T: Data> Broadcast<T> {
     /// The value. On an executor, the first call must come from the task's own thread.
     pub fn value(&self) -> &T {
         self.value.get_or_init(|| match Task::current() {
-            Some(task) => task.load(&self.payload).or_raise(),
+            Some(task) => {
+                task.check_owns("a broadcast", self.context);
+                task.load(&self.payload).or_raise()
+            }
             None => panic!("a broadcast was first read outside the task's own thread"),
         })
     }
@@ -51,7 +56,12 @@ impl<T: Data> Broadcast<T> {
 
 impl<T> Clone for Broadcast<T> {
     fn clone(&self) -> Self {
-        Self { payload: self.payload.clone(), value: self.value.clone(), upload: self.upload.clone() }
+        Self {
+            payload: self.payload.clone(),
+            context: self.context,
+            value: self.value.clone(),
+            upload: self.upload.clone(),
+        }
     }
 }
 

@@ -3,7 +3,7 @@
 use crate::driver::Driver;
 use crate::report::History;
 use crate::roles::{self, cluster_error};
-use crate::{Context, Result};
+use crate::{Context, Result, spark_settings};
 use howdah_ballista::Master;
 use howdah_core::blocking::runtime;
 use howdah_core::classify;
@@ -110,17 +110,20 @@ impl Builder {
         let configuration = self.configuration()?;
         let stays_behind = |key: &str| configuration.shareable_entries().iter().all(|entry| entry.0 != key);
         if matches!(master, Master::Remote { .. })
-            && let Some((key, _)) =
-                self.settings.iter().find(|it| Configuration::is_secret(&it.0) && stays_behind(&it.0))
+            && let Some(key) = (self.settings.iter().map(|(key, _)| spark_settings::in_hadoop(key)))
+                .find(|key| Configuration::is_secret(key) && stays_behind(key))
         {
             return Err(classify::invalid(format_args!(
                 "{key} is a secret, and secrets are not sent to {master}; put it in a site file or the environment \
                  of the driver and of each executor"
             )));
         }
+        let advice = self.settings.iter().filter_map(|(key, value)| spark_settings::advice(key, value).transpose());
+        let advice = advice.collect::<Result<Vec<_>>>()?;
         let connectors = self.connectors();
         let file_systems: FileSystems = connectors(configuration);
         let driver = Arc::new(Driver::new(master, file_systems, connectors, History::new(self.report)?, self.args)?);
+        advice.into_iter().for_each(|advice| driver.history.warn(advice));
         if self.handles_signals {
             watch_signals(Arc::downgrade(&driver)).map_err(cluster_error)?;
         }
@@ -129,7 +132,7 @@ impl Builder {
 
     pub(crate) fn configuration(&self) -> Result<Configuration> {
         let mut configuration = Configuration::load()?;
-        self.settings.iter().try_for_each(|(key, value)| configuration.set(key, value))?;
+        self.settings.iter().try_for_each(|(key, value)| configuration.set(spark_settings::in_hadoop(key), value))?;
         Ok(configuration)
     }
 

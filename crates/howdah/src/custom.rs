@@ -193,7 +193,7 @@ impl<R: CustomRdd> Operator for Shipped<R> {
     }
 
     fn encode(&self, partition: PartitionId, task: &Task, sink: BlockSink) -> Result<()> {
-        encoding::encode(lineage::read::<R::Item>(partition, task)?, sink)
+        encoding::encode::<R::Item>(lineage::read::<R::Item>(partition, task)?, sink)
     }
 }
 

@@ -64,6 +64,7 @@ mod rdd;
 mod report;
 mod roles;
 mod sources;
+mod spark_settings;
 mod sql;
 mod task_context;
 

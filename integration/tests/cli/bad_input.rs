@@ -146,3 +146,48 @@ fn a_killed_drivers_executors_end_and_its_shuffle_files_can_be_swept() {
     assert_eq!(files_under(folder.path("shuffle")), [Path::new(&folder.path("shuffle/notes.txt"))]);
     assert!(files_under(folder.path("local")).is_empty() && !Path::new(&folder.path("out")).exists());
 }
+
+#[test]
+fn damaged_files_are_skipped_only_on_request_and_then_counted_and_named() {
+    let folder = Folder::new();
+    let text: String = (0..100_000).map(|line| format!("line {line}\n")).collect();
+    howdah(&["sort", &folder.put("plain", text), &folder.path("gz"), "--codec", "gzip", "--partitions", "1"])
+        .succeeds();
+    let whole = std::fs::read(folder.path("gz/part-00000.gz")).unwrap();
+    let cut = folder.put("in/cut.gz", &whole[..whole.len() / 2]);
+    folder.put("in/not.bz2", "no bzip2 at all");
+    folder.put("in/whole.txt", "one\ntwo\n");
+    // As in Spark, the whole lines before the damage count.
+    let readable = std::process::Command::new("gzip").args(["-dc", &cut]).output().unwrap().stdout;
+    let lines = readable.iter().filter(|byte| **byte == b'\n').count() + 2;
+
+    let (input, report, skip) =
+        (folder.path("in"), folder.path("report.json"), "-Dhowdah.files.ignoreCorruptFiles=true");
+    assert_mentions(howdah(&["count", &input]).fails(), &["is corrupt or cut short"]);
+    assert_eq!(howdah(&["cat", &input, skip, "-Dhowdah.input.packSize=1g"]).succeeds().lines().count(), lines);
+    let counted = howdah(&["count", &input, skip, "--report", &report]).output().unwrap();
+    assert_eq!(String::from_utf8_lossy(&counted.stdout), format!("{lines}\n"));
+    assert_mentions(String::from_utf8_lossy(&counted.stderr), &["cut.gz", "not.bz2", "2 damaged files"]);
+    let report: serde_json::Value = serde_json::from_slice(&std::fs::read(report).unwrap()).unwrap();
+    let skipped = Vec::from_iter(report["skipped_files"].as_object().unwrap().keys().cloned());
+    assert_eq!(skipped, [format!("file://{cut}"), format!("file://{input}/not.bz2")]);
+
+    assert_eq!(howdah(&["count", &input, skip, "--format", "sequence"]).succeeds(), "0\n");
+    assert_mentions(howdah(&["count", &folder.path("absent"), skip]).fails(), &["absent"]);
+}
+
+#[test]
+fn a_setting_of_sparks_is_never_passed_over_in_silence() {
+    let folder = Folder::new();
+    let input = folder.put("in", "a;b;c");
+    let count = |setting: &str| {
+        let output = howdah(&["count", &input, "-D", setting]).output().unwrap();
+        String::from_utf8([output.stderr, output.stdout].concat()).unwrap()
+    };
+    assert_mentions(count("spark.executor.memory=4g"), &["warning", "use howdah.executor.memory", "\n1\n"]);
+    assert_mentions(count("spark.sql.files.ignoreCorruptFiles=true"), &["use howdah.files.ignoreCorruptFiles"]);
+    assert_mentions(count("spark.serializer=kryo"), &["spark.serializer", "no effect"]);
+    assert_mentions(count("spark.hadoop.textinputformat.record.delimiter=;"), &["taken as textinputformat", "\n3\n"]);
+    assert!(!count("spark.hadoop.fs.s3a.secret.key=hunter2").contains("hunter2"));
+    assert_mentions(howdah(&["count", &input, "-Dspark.io.encryption.enabled=true"]).fails(), &["does not encrypt"]);
+}

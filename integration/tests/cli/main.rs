@@ -4,6 +4,7 @@ mod bad_input;
 mod cp;
 mod examples;
 mod jobs;
+mod limits;
 mod main_job;
 mod monitoring;
 mod sql;

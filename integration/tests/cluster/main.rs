@@ -14,6 +14,7 @@ macro_rules! trials {
 }
 
 mod caching;
+mod changed_reruns;
 mod faults;
 mod model;
 mod operators;
@@ -22,11 +23,13 @@ mod recovery;
 mod spark;
 mod support;
 mod tasks;
+mod wrong_answers;
 
 fn main() -> howdah::Result<std::process::ExitCode> {
     howdah::Context::builder().take_role()?;
     let modules = [
         caching::trials(),
+        changed_reruns::trials(),
         faults::trials(),
         model::trials(),
         operators::trials(),
@@ -34,6 +37,7 @@ fn main() -> howdah::Result<std::process::ExitCode> {
         recovery::trials(),
         spark::trials(),
         tasks::trials(),
+        wrong_answers::trials(),
     ];
     Ok(libtest_mimic::run(&libtest_mimic::Arguments::from_args(), modules.into_iter().flatten().collect()).exit_code())
 }

@@ -8,7 +8,7 @@ use crate::encoding::Data;
 use crate::footprint::{Growth, heap_size};
 use crate::hash::{folded_multiply, stable_hash};
 use crate::memory::{Reservation, Scratch};
-use crate::records::Records;
+use crate::records::{Records, unbroken};
 use crate::registry::{Func, conjure};
 use hashbrown::HashTable;
 use std::hash::Hash;
@@ -136,14 +136,14 @@ impl<K: EmitKey + ?Sized, V: Data> Emitter<K, V> {
         }
         let key = key.bytes();
         if key.len() > INLINE_BYTES {
-            return self.insert_long(key, value);
+            return unbroken(|| self.insert_long(key, value));
         }
         let key = ShortKey::new(key);
         let hash = key.hash();
         prefetch(self.slots.as_ptr().wrapping_add(hash & (self.slots.len() - 1)));
         self.batch.push((key, hash, value));
         if self.batch.len() == BATCH {
-            (self.insert_batch)(self);
+            unbroken(|| (self.insert_batch)(self));
         }
     }
 

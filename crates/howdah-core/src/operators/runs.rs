@@ -27,7 +27,7 @@ impl Runs {
 
     pub(super) fn spill<T: Data>(&mut self, sorted: impl IntoIterator<Item = T>) -> Result<()> {
         let checked = sorted.into_iter().inspect(|_| self.scratch.cancellation().check());
-        let file = StoredBlocks::write(self.scratch.dir(), |sink| encoding::encode(checked, sink))?;
+        let file = StoredBlocks::write(self.scratch.dir(), |sink| encoding::encode::<T>(checked, sink))?;
         self.scratch.count_spill(file.bytes());
         self.files.push(file);
         Ok(())

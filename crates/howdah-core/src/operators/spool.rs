@@ -44,7 +44,7 @@ impl<T: Data> Spool<T> {
 
     #[cold]
     fn spill(&mut self) -> Result<()> {
-        let file = StoredBlocks::write(self.scratch.dir(), |sink| encoding::encode(self.tail.drain(..), sink))?;
+        let file = StoredBlocks::write(self.scratch.dir(), |sink| encoding::encode::<T>(self.tail.drain(..), sink))?;
         self.scratch.count_spill(file.bytes());
         self.files.push(file);
         self.tail_bytes = 0;

@@ -1,48 +1,20 @@
+use super::peer::{PeerSource, Unreachable};
 use crate::blocks::StoredBlocks;
 use crate::encoding::{Blocks, Data, Decoder};
 use crate::memory::Reservation;
 use crate::records::Records;
 use crate::task::Task;
-use crate::wire::{LostInput, Peer, Request, Returned, ShuffleTable};
-use crate::worker::{Network, ask};
+use crate::wire::{LostInput, Peer, Returned, ShuffleTable};
+use crate::worker::Network;
 use crate::{ErrorKind, Result, blocking, classify};
-use async_trait::async_trait;
-use bytes::Bytes;
 use futures::StreamExt;
 use futures::stream::BoxStream;
 use howdah_shuffle::{Block, BlockSource, FetchError, FileRange, Frame, ShuffleStore};
-use parking_lot::Mutex;
-use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
 /// Below this, requests are too small to be worth the memory that they save.
 const LEAST_IN_FLIGHT: u64 = 64 << 10;
-
-/// The ids of the executors that did not answer.
-type Unreachable = Arc<Mutex<BTreeSet<String>>>;
-
-struct PeerSource {
-    network: Arc<dyn Network>,
-    peer: Peer,
-    unreachable: Unreachable,
-}
-
-#[async_trait]
-impl BlockSource for PeerSource {
-    async fn read(&self, ranges: &[FileRange]) -> howdah_shuffle::Result<Vec<Bytes>> {
-        match ask::<Result<Vec<Bytes>, String>>(&*self.network, &self.peer, &Request::ReadShuffle(ranges.to_vec()))
-            .await
-        {
-            Ok(Ok(bytes)) => Ok(bytes),
-            Ok(Err(reason)) => Err(howdah_shuffle::Error::remote(format!("on {}: {reason}", self.peer.host))),
-            Err(error) => {
-                self.unreachable.lock().insert(self.peer.id.clone());
-                Err(howdah_shuffle::Error::remote(error.to_string()))
-            }
-        }
-    }
-}
 
 /// One reducer's blocks, in map order.
 struct Fetch {
@@ -81,8 +53,8 @@ impl Fetch {
             }),
         };
         let sources = table.peers.iter().map(source).collect();
-        let inputs = table.outputs.iter().map(|(peer, output)| (*peer, output.file_range(partition)));
-        let inputs: Vec<_> = inputs.filter(|input| !input.1.range.is_empty()).collect();
+        let inputs = table.outputs.iter().filter(|(_, output)| output.partition_bytes(partition) > 0);
+        let inputs: Vec<_> = inputs.map(|(peer, output)| (*peer, output.file_range(partition))).collect();
         let affordable = (task.scratch().share() as u64 / 4).max(LEAST_IN_FLIGHT);
         let in_flight = application.settings.max_size_in_flight.min(affordable);
         let mut fetch = Self { task: task.clone(), sources, inputs, in_flight, unreachable, frames: None };

@@ -1,7 +1,8 @@
 use crate::encoding::{BlockBuffer, BlockSink, Data};
+use crate::hash::Checksum;
 use crate::memory::Reservation;
 use crate::task::Task;
-use crate::wire::Returned;
+use crate::wire::{MapResult, Returned};
 use crate::{Result, classify};
 use bytes::Bytes;
 use howdah_shuffle::{FileId, MapOutput, MapWriter};
@@ -52,8 +53,8 @@ pub fn write<T: Data>(
     shuffle: u64,
     partitions: usize,
     routed: impl Iterator<Item = (usize, T)>,
-) -> Result<MapOutput> {
-    let mut output = Output::new(task, shuffle, partitions);
+) -> Result<MapResult> {
+    let (mut output, mut checksum) = (Output::new(task, shuffle, partitions), Checksum::default());
     let mut buffers: Vec<_> = std::iter::repeat_with(BlockBuffer::default).take(partitions).collect();
     let mut buffer_bytes = 0;
     for (partition, record) in routed {
@@ -61,7 +62,8 @@ pub fn write<T: Data>(
             classify::invalid(format_args!("the partitioner chose partition {partition}, but has only {partitions}"))
         })?;
         let before = buffer.capacity();
-        let full = buffer.push(&record)?;
+        checksum.add(partition, buffer.push(&record)?);
+        let full = buffer.is_full();
         if full {
             buffer.flush(|records, bytes| output.writer.push(partition, records, bytes))?;
         }
@@ -77,7 +79,7 @@ pub fn write<T: Data>(
     output.flush(&mut buffers)?;
     let written = output.finish()?;
     task.note(|notes| notes.metrics.shuffle_write_bytes += written.total_bytes());
-    Ok(written)
+    Ok(MapResult { output: written, checksum: checksum.value() })
 }
 
 /// Takes the blocks that `produce` gives as the task's result.

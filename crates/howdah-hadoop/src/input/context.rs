@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
 
-use super::{FileSplit, MAX_RECORD_SIZE, SplitReader};
+use super::{FileSplit, IGNORE_CORRUPT_FILES, MAX_RECORD_SIZE, SplitReader};
 use crate::{Configuration, Error, FilePath, FileSystems, Result};
 
 const DEFAULT_MAX_RECORD_SIZE: u64 = 256 << 20;
@@ -21,12 +21,14 @@ struct Shared {
     runtime: Handle,
     bytes_read: AtomicU64,
     warnings: Mutex<Vec<String>>,
+    skipped_files: Mutex<Vec<(String, String)>>,
 }
 
 impl ReadContext {
     /// Readers will fetch their bytes on `runtime` and wait for them, so they must not run on its worker threads.
     pub fn new(fs: FileSystems, runtime: Handle) -> Self {
-        Self(Arc::new(Shared { fs, runtime, bytes_read: AtomicU64::new(0), warnings: Mutex::default() }))
+        let (warnings, skipped_files) = Default::default();
+        Self(Arc::new(Shared { fs, runtime, bytes_read: AtomicU64::new(0), warnings, skipped_files }))
     }
 
     /// Starts fetching the bytes of `split`, without waiting for them.
@@ -77,6 +79,22 @@ impl ReadContext {
     /// The warnings since the last call.
     pub fn take_warnings(&self) -> Vec<String> {
         std::mem::take(&mut self.0.warnings.lock())
+    }
+
+    /// Returns `error`, unless it says that `path` is damaged and [`IGNORE_CORRUPT_FILES`] is set. The reader should
+    /// then leave out the rest of its split, and the job names the file.
+    pub fn skip_if_corrupt(&self, path: &FilePath, error: Error) -> Result<()> {
+        if !matches!(error, Error::Corrupt { .. }) || self.configuration().get_bool(IGNORE_CORRUPT_FILES)? != Some(true)
+        {
+            return Err(error);
+        }
+        self.0.skipped_files.lock().push((path.to_string(), error.to_string()));
+        Ok(())
+    }
+
+    /// Each file that was skipped since the last call, and its error.
+    pub fn take_skipped_files(&self) -> Vec<(String, String)> {
+        std::mem::take(&mut self.0.skipped_files.lock())
     }
 
     pub(super) fn file_systems(&self) -> &FileSystems {

@@ -44,6 +44,8 @@ use crate::{Configuration, FilePath, Result};
 
 /// The setting that names the encoding of text files.
 pub const ENCODING: &str = "howdah.input.encoding";
+/// The setting that skips what is left of a damaged file.
+pub const IGNORE_CORRUPT_FILES: &str = "howdah.files.ignoreCorruptFiles";
 /// The setting that limits the size of one record.
 pub const MAX_RECORD_SIZE: &str = "howdah.input.maxRecordSize";
 /// The setting that packs small files into splits of up to its size.

@@ -29,7 +29,7 @@ impl Header {
         let refuse = |reason: String| io::Error::from(Error::invalid(format!("cannot read {path}: {reason}")));
         let [magic @ .., version] = read_array::<4>(input)?;
         if magic != *MAGIC {
-            return Err(refuse("it is not a SequenceFile, which starts with SEQ; read it in another format".into()));
+            return Err(io::Error::other("it is not a SequenceFile, which starts with SEQ; read it in another format"));
         }
         if version != VERSION {
             return Err(refuse(format!("it is a SequenceFile of version {version}, and only {VERSION} is supported")));

@@ -67,8 +67,16 @@ impl Scanner {
         self.batch_position
     }
 
-    /// Moves to the next batch. False after the last.
+    /// Moves to the next batch. False after the last, and at damage that the job ignores.
     pub(super) fn advance(&mut self) -> Result<bool> {
+        self.scan().or_else(|error| {
+            self.context.skip_if_corrupt(&self.path, error)?;
+            self.state = State::Done;
+            Ok(false)
+        })
+    }
+
+    fn scan(&mut self) -> Result<bool> {
         if self.state == State::InEarlierSplit {
             self.skip_earlier_records()?;
         }

@@ -5,16 +5,17 @@ use std::io::Read;
 use bytes::Bytes;
 
 use super::settings::Charset;
-use crate::Result;
 use crate::codec::{Bzip2Blocks, Codec, Decoder};
 use crate::input::SplitReader;
+use crate::{Error, Result};
 
 const DECODED_CHUNK: usize = 256 << 10;
 
 pub(super) enum Source {
     Plain(SplitReader),
     Bzip2(Box<Bzip2Blocks>),
-    Compressed(Box<Decoder<SplitReader>>),
+    /// A failure waits here while the text before it is read.
+    Compressed(Box<(Decoder<SplitReader>, Option<Error>)>),
     /// The decoder is `None` after the end.
     Converted(Box<(Source, Option<encoding_rs::Decoder>, Charset)>),
 }
@@ -25,7 +26,7 @@ impl Source {
         match codec {
             None => Self::Plain(input),
             Some(Codec::Bzip2) if !is_whole => Self::Bzip2(Box::new(Bzip2Blocks::new(input))),
-            Some(_) => Self::Compressed(Box::new(Decoder::new(codec, input))),
+            Some(_) => Self::Compressed(Box::new((Decoder::new(codec, input), None))),
         }
     }
 
@@ -56,12 +57,13 @@ impl Source {
         match self {
             Self::Plain(input) => input.next_chunk(),
             Self::Bzip2(blocks) => blocks.next_block(),
-            Self::Compressed(decoder) => {
+            Self::Compressed(parts) => {
+                let (decoder, failure) = &mut **parts;
+                failure.clone().map_or(Ok(()), Err)?;
                 let mut chunk = Vec::with_capacity(DECODED_CHUNK);
-                match decoder.by_ref().take(DECODED_CHUNK as u64).read_to_end(&mut chunk) {
-                    Ok(length) => Ok((length > 0).then(|| chunk.into())),
-                    Err(error) => Err(decoder.get_ref().explain(decoder.get_ref().position(), error)),
-                }
+                let read = decoder.by_ref().take(DECODED_CHUNK as u64).read_to_end(&mut chunk);
+                *failure = read.err().map(|error| decoder.get_ref().explain(decoder.get_ref().position(), error));
+                Ok((failure.is_some() || !chunk.is_empty()).then(|| chunk.into()))
             }
             Self::Converted(parts) => {
                 let (source, state, charset) = &mut **parts;

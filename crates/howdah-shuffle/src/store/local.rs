@@ -3,6 +3,7 @@
 use std::fs::{self, DirEntry, File};
 use std::io::{self, BufWriter, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -71,8 +72,10 @@ impl Local {
     pub(super) async fn keep_alive(&self, application: Application<'_>) -> Result<()> {
         let folder = self.folder(application);
         blocking(move || {
-            fs::create_dir_all(&folder)
-                .and_then(|()| fs::write(folder.join(layout::ALIVE), b"\n"))
+            let mut private = File::options();
+            private.write(true).create(true).truncate(true).mode(0o600);
+            create_private_folder(&folder)
+                .and_then(|()| private.open(folder.join(layout::ALIVE))?.write_all(b"\n"))
                 .map_err(|cause| Error::io("write to", &folder, cause))
         })
         .await
@@ -156,9 +159,13 @@ fn unless_gone<T: Default>(result: io::Result<T>) -> io::Result<T> {
     result.or_else(|cause| if cause.kind() == ErrorKind::NotFound { Ok(T::default()) } else { Err(cause) })
 }
 
+pub(crate) fn create_private_folder(folder: &Path) -> io::Result<()> {
+    fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)
+}
+
 /// A new file in `folder` that only this user can read, named so that a sweep finds it if the process is killed.
 pub(crate) fn temporary_file(folder: &Path) -> Result<NamedTempFile> {
-    fs::create_dir_all(folder)
+    create_private_folder(folder)
         .and_then(|()| tempfile::Builder::new().prefix("tmp-").suffix(layout::SUFFIX).tempfile_in(folder))
         .map_err(|cause| Error::io("create a file in", folder, cause))
 }

@@ -13,7 +13,7 @@ use std::path::PathBuf;
 use bytes::{Buf, Bytes};
 
 use super::Buffered;
-use crate::store::local::{WRITE_BUFFER_BYTES, read_at};
+use crate::store::local::{WRITE_BUFFER_BYTES, create_private_folder, read_at};
 use crate::{Error, Result};
 
 /// The next segment's partition and length. A length of zero ends the run.
@@ -50,7 +50,7 @@ impl Runs {
         let file = match &mut self.file {
             Some(file) => file,
             unopened => {
-                std::fs::create_dir_all(&self.dir)?;
+                create_private_folder(&self.dir)?;
                 unopened.insert(tempfile::tempfile_in(&self.dir)?)
             }
         };

@@ -3,7 +3,7 @@
 use super::{Driver, Ids};
 use crate::report::History;
 use crate::roles::{self, cluster_error};
-use crate::{ErrorKind, Result};
+use crate::{Data, ErrorKind, Result};
 use async_trait::async_trait;
 use bytes::Bytes;
 use howdah_ballista::{Access, Cluster, ClusterOptions, ExecutorInfo, Master};
@@ -14,7 +14,6 @@ use howdah_core::{classify, encoding, folder};
 use howdah_hadoop::Configuration;
 use howdah_shuffle::ShuffleStore;
 use parking_lot::Mutex;
-use serde::Serialize;
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
@@ -132,7 +131,7 @@ impl Connection {
     }
 
     /// Encodes `value` for executors. Past `inline_limit` bytes the scheduler holds it until the upload is dropped.
-    pub(crate) async fn upload<T: Serialize>(self: &Arc<Self>, value: &T, inline_limit: usize) -> Result<Upload> {
+    pub(crate) async fn upload<T: Data>(self: &Arc<Self>, value: &T, inline_limit: usize) -> Result<Upload> {
         let bytes = encoding::to_bytes(value)?;
         if bytes.len() < inline_limit {
             return Ok(Upload { payload: Payload::Inline(bytes), connection: self.clone() });

@@ -4,7 +4,7 @@ use super::Shuffle;
 use crate::{Context, Location, Partitioning, Result, StorageLevel};
 use bytes::Bytes;
 use howdah_core::registry::Parcel;
-use howdah_core::wire::Peer;
+use howdah_core::wire::{PartitionId, Peer};
 use howdah_hadoop::input::InputSplit;
 use parking_lot::Mutex;
 use std::collections::HashMap;
@@ -86,6 +86,8 @@ enum State {
 
 /// How an RDD is persisted, and which executors have each partition.
 pub(super) struct Persisted {
+    /// What executors keep the partitions under. With a new one, a task that is still running cannot add a stale one.
+    pub(super) id: u64,
     pub(super) level: StorageLevel,
     pub(super) holders: HashMap<usize, Vec<Peer>>,
 }
@@ -141,19 +143,30 @@ impl Node {
     pub(crate) fn persist(&self, level: StorageLevel) {
         if self.storage_level() != Some(level) {
             self.unpersist();
-            *self.persisted.lock() = Some(Persisted { level, holders: HashMap::new() });
+            let id = self.context.driver.next_id();
+            *self.persisted.lock() = Some(Persisted { id, level, holders: HashMap::new() });
         }
     }
 
     pub(crate) fn unpersist(&self) {
-        let was_persisted = self.persisted.lock().take().is_some();
-        if was_persisted && let Some(connection) = self.context.driver.connected() {
-            howdah_core::blocking::block_on(connection.release(self.id));
+        let persisted = self.persisted.lock().take();
+        if let Some((persisted, connection)) = persisted.zip(self.context.driver.connected()) {
+            howdah_core::blocking::block_on(connection.release(persisted.id));
         }
     }
 
-    pub(super) fn note_cached(&self, index: usize, executor: Peer, holds: bool) {
-        if let Some(persisted) = &mut *self.persisted.lock() {
+    /// Drops the cached partitions if they may be older than the change `basis`.
+    pub(super) fn rebase_cache(&self, basis: u64) -> Result<()> {
+        let (driver, mut persisted) = (&self.context.driver, self.persisted.lock());
+        let Some(persisted) = persisted.as_mut().filter(|persisted| persisted.id < basis) else { return Ok(()) };
+        let stale = std::mem::replace(&mut persisted.id, driver.next_id());
+        persisted.holders.clear();
+        driver.connected().into_iter().for_each(|connection| connection.release_later(stale));
+        driver.accumulators.take_back(self.id, ..)
+    }
+
+    pub(super) fn note_cached(&self, PartitionId { rdd, index }: PartitionId, executor: Peer, holds: bool) {
+        if let Some(persisted) = self.persisted.lock().as_mut().filter(|persisted| persisted.id == rdd) {
             let holders = persisted.holders.entry(index).or_default();
             holders.retain(|holder| holder.id != executor.id);
             holders.extend(holds.then_some(executor));
@@ -174,10 +187,10 @@ impl Node {
 
 impl Drop for Node {
     fn drop(&mut self) {
-        if self.persisted.get_mut().is_some()
+        if let Some(persisted) = self.persisted.get_mut()
             && let Some(connection) = self.context.driver.connected()
         {
-            connection.release_later(self.id);
+            connection.release_later(persisted.id);
         }
         let state = self.state.get_mut().take();
         deep(|| drop(state));

@@ -2,6 +2,7 @@
 
 use super::connection::Live;
 use super::round::{self, Ending};
+use super::staleness::Bases;
 use super::{Connection, Driver, Node, Origin, Shuffle, Walk, deep};
 use crate::{ErrorKind, Result};
 use howdah_core::classify;
@@ -17,6 +18,8 @@ pub(super) struct Stage {
     /// The id of its shuffle, or of the job.
     pub(super) scope: u64,
     pub(super) target: Target,
+    /// What its tasks are planned on. See `staleness`.
+    pub(super) basis: u64,
     pub(super) failures: HashMap<usize, Failures>,
     /// How many rounds have ended with files of each shuffle lost, and under `None` with anything else lost. A task
     /// stops at its first damaged shuffle, so one loss may take a round for each.
@@ -47,9 +50,18 @@ pub(super) struct Job<'a> {
     pub(super) result_limit: u64,
 }
 
+/// What a job gives its action.
+#[derive(Default)]
+pub(crate) struct Answer {
+    /// The records of each partition.
+    pub(crate) partitions: Vec<Blocks>,
+    /// The answers of two jobs on one RDD fit together only if this is the same.
+    pub(crate) basis: u64,
+}
+
 impl Stage {
     fn new(root: Arc<Node>, origin: Origin, scope: u64, target: Target) -> Self {
-        Self { root, origin, scope, target, failures: HashMap::new(), setbacks: HashMap::new() }
+        Self { root, origin, scope, target, basis: 0, failures: HashMap::new(), setbacks: HashMap::new() }
     }
 
     pub(super) fn missing(&self, connection: &Connection, live: &Live) -> Vec<usize> {
@@ -58,6 +70,18 @@ impl Stage {
             Target::Driver(results) => {
                 results.iter().filter(|result| result.1.is_none()).map(|result| *result.0).collect()
             }
+        }
+    }
+
+    /// Drops the results that were made on an earlier basis. A shuffle has dropped its own.
+    fn rebase(&mut self, bases: &Bases, driver: &Driver) -> Result<()> {
+        let earlier = std::mem::replace(&mut self.basis, bases.of(&self.root));
+        match &mut self.target {
+            Target::Driver(results) if earlier < self.basis => {
+                results.values_mut().for_each(|result| *result = None);
+                driver.accumulators.take_back(self.scope, ..)
+            }
+            _ => Ok(()),
         }
     }
 
@@ -86,14 +110,9 @@ impl Stage {
 }
 
 /// Computes `partitions` of `root`, which must be in rising order, and returns the records of each.
-pub(crate) fn run_job(
-    origin: Origin,
-    root: &Arc<Node>,
-    partitions: Vec<usize>,
-    result_limit: u64,
-) -> Result<Vec<Blocks>> {
+pub(crate) fn run_job(origin: Origin, root: &Arc<Node>, partitions: Vec<usize>, result_limit: u64) -> Result<Answer> {
     if partitions.is_empty() {
-        return Ok(Vec::new());
+        return Ok(Answer::default());
     }
     let driver = &*root.context.driver;
     let _busy = driver.busy();
@@ -102,18 +121,21 @@ pub(crate) fn run_job(
         let job = Job { driver, connection, id: driver.next_id(), number, result_limit };
         let results = partitions.into_iter().map(|partition| (partition, None)).collect();
         let last = Stage::new(root.clone(), origin, job.id, Target::Driver(results));
-        driver.wait(job.run(last))
+        let answer = driver.wait(job.run(last));
+        driver.accumulators.close(job.id);
+        answer
     });
     driver.history.end_job(number, result.as_ref().err());
     result
 }
 
 impl Job<'_> {
-    async fn run(&self, last: Stage) -> Result<Vec<Blocks>> {
+    async fn run(&self, last: Stage) -> Result<Answer> {
+        let root = last.root.clone();
         let mut stages = HashMap::from([(self.id, last)]);
         'planning: loop {
-            let mut heights = HashMap::new();
-            self.measure(self.id, &mut stages, &mut heights, &self.connection.live())?;
+            let (bases, mut heights) = (Bases::enforce(&root)?, HashMap::new());
+            self.measure(self.id, &mut stages, &mut heights, &bases, &self.connection.live())?;
             let waves =
                 heights.into_iter().filter(|stage| stage.1 > 0).map(|(id, height)| (height, id)).into_group_map();
             // Stages of one height read none of each other's output, so they share the cluster.
@@ -121,7 +143,7 @@ impl Job<'_> {
                 let mut wave: Vec<Stage> = ids.iter().sorted().filter_map(|id| stages.remove(id)).collect();
                 let complete = futures::future::try_join_all(wave.iter_mut().map(|stage| stage.advance(self))).await?;
                 stages.extend(wave.into_iter().map(|stage| (stage.scope, stage)));
-                if complete.contains(&false) {
+                if complete.contains(&false) || !bases.still_hold(self.driver) {
                     // Lets a cancellation through, even if no round had anything to wait for.
                     tokio::task::yield_now().await;
                     continue 'planning;
@@ -129,7 +151,7 @@ impl Job<'_> {
             }
             let results = stages.remove(&self.id).map(|stage| stage.target);
             let Some(Target::Driver(results)) = results else { unreachable!("the job's own stage returns records") };
-            return Ok(results.into_values().flatten().collect());
+            return Ok(Answer { partitions: results.into_values().flatten().collect(), basis: bases.of(&root) });
         }
     }
 
@@ -139,11 +161,13 @@ impl Job<'_> {
         id: u64,
         stages: &mut HashMap<u64, Stage>,
         heights: &mut HashMap<u64, usize>,
+        bases: &Bases,
         live: &Live,
     ) -> Result<usize> {
         if let Some(height) = heights.get(&id) {
             return Ok(*height);
         }
+        stages.get_mut(&id).into_iter().try_for_each(|stage| stage.rebase(bases, self.driver))?;
         let (mut walk, missing) = (Walk::new(self.driver), stages[&id].missing(&self.connection, live));
         missing.iter().try_for_each(|partition| walk.visit(&stages[&id].root, *partition).map(drop))?;
         let mut height = usize::from(!missing.is_empty());
@@ -153,7 +177,7 @@ impl Job<'_> {
                 Stage::new(shuffle.writer.clone(), shuffle.writer.origin, shuffle.id, Target::Shuffle(shuffle.clone()))
             };
             stages.entry(shuffle.id).or_insert_with(stage);
-            height = height.max(1 + deep(|| self.measure(shuffle.id, stages, heights, live))?);
+            height = height.max(1 + deep(|| self.measure(shuffle.id, stages, heights, bases, live))?);
         }
         heights.insert(id, height);
         Ok(height)

@@ -5,11 +5,12 @@ mod graph;
 mod job;
 mod round;
 mod shuffle;
+mod staleness;
 mod walk;
 
 pub(crate) use connection::{Connection, Upload};
 pub(crate) use graph::{Body, Edge, Layout, Node, Origin, deep};
-pub(crate) use job::run_job;
+pub(crate) use job::{Answer, run_job};
 pub(crate) use shuffle::Shuffle;
 pub(crate) use walk::Walk;
 
@@ -31,6 +32,8 @@ use tokio_util::sync::CancellationToken;
 
 /// What a [`crate::Context`] and its clones share.
 pub(crate) struct Driver {
+    /// Tells its broadcasts and accumulators from those of any other context.
+    pub(crate) token: u64,
     pub(crate) master: Master,
     pub(crate) settings: Settings,
     pub(crate) file_systems: FileSystems,
@@ -45,6 +48,8 @@ pub(crate) struct Driver {
     /// A child of `stopped` that the running jobs watch.
     running: Mutex<CancellationToken>,
     busy: AtomicUsize,
+    /// How many map outputs have come out differently when they were made again.
+    changes: AtomicU64,
 }
 
 /// Hands out the ids of RDDs, shuffles, jobs, attempts, blobs and accumulators, in rising order.
@@ -82,6 +87,8 @@ impl Driver {
         let settings = Settings::read(file_systems.configuration())?;
         history.show(&settings, &master)?;
         Ok(Self {
+            token: rand::random(),
+            changes: AtomicU64::new(0),
             settings,
             master,
             file_systems,

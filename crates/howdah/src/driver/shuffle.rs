@@ -3,12 +3,13 @@
 use super::connection::Live;
 use super::{Connection, Node, Upload};
 use crate::Result;
-use howdah_core::wire::{Peer, ShuffleTable};
+use howdah_core::wire::{MapResult, Peer, ShuffleTable};
 use howdah_shuffle::{FileId, MapOutput};
 use itertools::Itertools;
 use parking_lot::Mutex;
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 /// A smaller table travels with each task. A larger one is fetched once by each executor.
 const INLINE_TABLE_BYTES: usize = 8 << 10;
@@ -19,7 +20,7 @@ const LOCALITY_LIMIT: usize = 1000;
 
 pub(crate) struct Shuffle {
     pub(crate) id: u64,
-    /// The RDD whose partitions are the map tasks. Each has one record, its `MapOutput`.
+    /// The RDD whose partitions are the map tasks. Each has one record, its `MapResult`.
     pub(crate) writer: Arc<Node>,
     /// Held while a job runs map tasks, so that a second job waits for them instead of repeating them.
     pub(super) running: tokio::sync::Mutex<()>,
@@ -28,6 +29,11 @@ pub(crate) struct Shuffle {
 
 struct State {
     outputs: Vec<Option<(Peer, MapOutput)>>,
+    /// That of each map task's last output, even if it is lost.
+    checksums: Vec<Option<u64>>,
+    /// The basis that `outputs` were made on, and the id of the latest change among them. See `staleness`.
+    basis: u64,
+    changed: u64,
     /// Counts the changes to `outputs`.
     revision: u64,
     table: Option<(u64, Arc<Upload>)>,
@@ -35,7 +41,15 @@ struct State {
 
 impl Shuffle {
     pub(crate) fn new(id: u64, writer: Arc<Node>) -> Result<Arc<Self>> {
-        let state = State { outputs: vec![None; writer.partitions()?], revision: 0, table: None };
+        let maps = writer.partitions()?;
+        let state = State {
+            outputs: vec![None; maps],
+            checksums: vec![None; maps],
+            basis: 0,
+            changed: 0,
+            revision: 0,
+            table: None,
+        };
         Ok(Arc::new(Self { id, writer, running: tokio::sync::Mutex::default(), state: Mutex::new(state) }))
     }
 
@@ -47,10 +61,37 @@ impl Shuffle {
         self.state.lock().outputs.iter().positions(|output| !output.as_ref().is_some_and(reachable)).collect()
     }
 
-    pub(super) fn register(&self, map: usize, executor: Peer, output: MapOutput) {
-        let mut state = self.state.lock();
-        state.outputs[map] = Some((executor, output));
+    /// Takes a map task's output and returns true, unless the `basis` that it was made on no longer holds.
+    pub(super) fn register(&self, map: usize, executor: Peer, result: MapResult, basis: u64) -> Result<bool> {
+        let (driver, mut state) = (&self.writer.context.driver, self.state.lock());
+        if basis < state.basis {
+            return Ok(false);
+        }
+        state.outputs[map] = Some((executor, result.output));
         state.revision += 1;
+        if state.checksums[map].replace(result.checksum).is_some_and(|earlier| earlier != result.checksum) {
+            state.changed = driver.next_id();
+            driver.changes.fetch_add(1, Ordering::SeqCst);
+            driver.accumulators.take_back(self.id, map..=map)?;
+            driver.history.warn(format!(
+                "the input of {} came out differently when a lost part was computed again, so all that read it runs \
+                 again; the order of a HashMap, a clock or a random number can do that",
+                self.writer.origin
+            ));
+        }
+        Ok(true)
+    }
+
+    /// Forgets every output if they are older than the change `basis`. Returns the basis of what reads them.
+    pub(super) fn rebase(&self, basis: u64) -> Result<u64> {
+        let mut state = self.state.lock();
+        if state.basis < basis {
+            state.basis = basis;
+            state.outputs.fill(None);
+            state.checksums.fill(None);
+            self.writer.context.driver.accumulators.take_back(self.id, ..)?;
+        }
+        Ok(state.basis.max(state.changed))
     }
 
     /// Forgets a lost output, unless another attempt has already taken its place.
@@ -102,6 +143,7 @@ impl Shuffle {
 
 impl Drop for Shuffle {
     fn drop(&mut self) {
+        self.writer.context.driver.accumulators.close(self.id);
         if let Some(connection) = self.writer.context.driver.connected() {
             connection.remove_files_later(self.id);
         }

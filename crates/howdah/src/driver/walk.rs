@@ -8,6 +8,7 @@ use bytes::Bytes;
 use howdah_core::wire::{PartitionId, Peer};
 use howdah_hadoop::input::InputSplit;
 use howdah_locality::{Host, Preference};
+use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
@@ -15,7 +16,7 @@ use std::sync::Arc;
 pub(super) struct Seen {
     pub(super) node: Arc<Node>,
     pub(super) body: Arc<Body>,
-    pub(super) storage: Option<StorageLevel>,
+    pub(super) storage: Option<(u64, StorageLevel)>,
 }
 
 /// What one task reads.
@@ -77,7 +78,8 @@ impl Walk {
                 earlier => earlier.is_none(),
             };
             visited.insert(partition, needed);
-            let (body, holders) = (self.body_of(&node)?, self.holders(&node, index));
+            let (body, kept_as) = self.see(&node)?;
+            let holders = self.holders(&node, kept_as, index);
             if undecided && !holders.is_empty() {
                 inputs.preference = cache_preference(&holders);
             } else if undecided {
@@ -91,25 +93,30 @@ impl Walk {
             if first_visit {
                 let description = body.layout.description(index)?;
                 inputs.partitions.extend((!description.is_empty()).then_some((partition, description)));
-                inputs.cached.extend(holders.into_iter().map(|holder| (partition, holder)));
+                let kept = PartitionId { rdd: kept_as.unwrap_or(node.id), index };
+                inputs.cached.extend(holders.into_iter().map(|holder| (kept, holder)));
             }
             waiting.extend(body.layout.edges(index).into_iter().rev().map(|edge| (edge, needed)));
         }
         Ok(inputs)
     }
 
-    fn body_of(&mut self, node: &Arc<Node>) -> Result<Arc<Body>> {
-        if let Some(seen) = self.rdds.get(&node.id) {
-            return Ok(seen.body.clone());
-        }
-        let body = node.body()?;
-        self.rdds.insert(node.id, Seen { node: node.clone(), body: body.clone(), storage: node.storage_level() });
-        Ok(body)
+    /// The RDD's body, and the id of its cached partitions.
+    fn see(&mut self, node: &Arc<Node>) -> Result<(Arc<Body>, Option<u64>)> {
+        let seen = match self.rdds.entry(node.id) {
+            Entry::Occupied(seen) => seen.into_mut(),
+            Entry::Vacant(unseen) => {
+                let storage = node.persisted.lock().as_ref().map(|persisted| (persisted.id, persisted.level));
+                unseen.insert(Seen { node: node.clone(), body: node.body()?, storage })
+            }
+        };
+        Ok((seen.body.clone(), seen.storage.map(|storage| storage.0)))
     }
 
-    fn holders(&self, node: &Node, index: usize) -> Vec<Peer> {
+    fn holders(&self, node: &Node, kept_as: Option<u64>, index: usize) -> Vec<Peer> {
         let persisted = node.persisted.lock();
-        let holders = persisted.iter().filter_map(|persisted| persisted.holders.get(&index)).flatten();
+        let persisted = persisted.iter().filter(|persisted| Some(persisted.id) == kept_as);
+        let holders = persisted.filter_map(|persisted| persisted.holders.get(&index)).flatten();
         holders
             .filter(|holder| self.live.as_ref().is_some_and(|live| live.executors.contains_key(&holder.id)))
             .cloned()

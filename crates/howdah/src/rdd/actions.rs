@@ -3,8 +3,9 @@
 use super::exchange::Wanted;
 use super::narrow::succeed;
 use super::transform::{Here, Keys};
-use crate::driver::{Origin, run_job};
-use crate::{Data, Func, Key, Rdd, Records, Result};
+use crate::driver::{Answer, Origin, run_job};
+use crate::{Data, ErrorKind, Func, Key, Rdd, Records, Result};
+use howdah_core::classify;
 use howdah_core::encoding::{self, Decoder};
 use itertools::Itertools;
 use std::collections::HashMap;
@@ -12,6 +13,11 @@ use std::fmt::{self, Display};
 
 /// Each job of a `take` reads this many times as many partitions as all before it.
 const TAKE_GROWTH: usize = 4;
+
+fn decode<T: Data>(answer: Answer) -> Result<Vec<T>> {
+    let mut decoder = Decoder::new(Box::new(answer.partitions.into_iter().flatten()));
+    std::iter::from_fn(|| decoder.try_next().transpose()).collect()
+}
 
 impl<T: Data> Rdd<T> {
     /// Runs `action`, and notes in the report if it fails before any job has.
@@ -26,14 +32,11 @@ impl<T: Data> Rdd<T> {
 
     /// The records of `partitions`, which are in rising order.
     pub(super) fn gather(&self, origin: Origin, partitions: Vec<usize>) -> Result<Vec<T>> {
-        let mut records = Vec::new();
-        for blocks in run_job(origin, &self.node, partitions, self.context().driver.settings.max_result_size)? {
-            let mut decoder = Decoder::new(blocks);
-            while let Some(record) = decoder.try_next()? {
-                records.push(record);
-            }
-        }
-        Ok(records)
+        decode(self.answer(origin, partitions)?)
+    }
+
+    fn answer(&self, origin: Origin, partitions: Vec<usize>) -> Result<Answer> {
+        run_job(origin, &self.node, partitions, self.context().driver.settings.max_result_size)
     }
 
     pub(crate) fn collect_at(&self, origin: Origin) -> Result<Vec<T>> {
@@ -76,6 +79,7 @@ impl<T: Data> Rdd<T> {
             rdd: Some(self.clone()),
             origin: Origin::here("to_local_iterator"),
             next_partition: 0,
+            basis: 0,
             current: None,
         }
     }
@@ -133,6 +137,7 @@ impl<T: Data> Rdd<T> {
 
     fn take_at(&self, origin: Origin, count: usize) -> Result<Vec<T>> {
         let (partitions, mut taken, mut scanned) = (self.all_partitions(origin)?, Vec::new(), 0);
+        let mut basis = 0;
         while taken.len() < count && scanned < partitions.len() {
             let likely_enough =
                 (count - taken.len()).saturating_mul(3 * scanned).checked_div(2 * taken.len()).unwrap_or(usize::MAX);
@@ -140,7 +145,12 @@ impl<T: Data> Rdd<T> {
             let heads = self.transform(origin, Keys::Changed, count - taken.len(), |lacking, records, _| {
                 Ok(Records::new(records.take(lacking)))
             });
-            taken.extend(heads.gather(origin, partitions[scanned..scanned + step].to_vec())?);
+            let answer = heads.answer(origin, partitions[scanned..scanned + step].to_vec())?;
+            if std::mem::replace(&mut basis, answer.basis) != answer.basis && scanned > 0 {
+                (taken, scanned) = (Vec::new(), 0);
+                continue;
+            }
+            taken.extend(decode::<T>(answer)?);
             scanned += step;
         }
         taken.truncate(count);
@@ -318,6 +328,8 @@ pub struct LocalIterator<T> {
     rdd: Option<Rdd<T>>,
     origin: Origin,
     next_partition: usize,
+    /// That of the records given so far.
+    basis: u64,
     current: Option<Decoder<T>>,
 }
 
@@ -333,8 +345,14 @@ impl<T: Data> LocalIterator<T> {
             }
             // The first job is short, for a caller who wants only the start. Later ones use the whole cluster.
             self.next_partition = partitions.min(first + first.clamp(1, rdd.context().default_parallelism()?));
-            let results = run_job(self.origin, &rdd.node, (first..self.next_partition).collect(), u64::MAX)?;
-            self.current = Some(Decoder::new(Box::new(results.into_iter().flatten())));
+            let answer = run_job(self.origin, &rdd.node, (first..self.next_partition).collect(), u64::MAX)?;
+            if std::mem::replace(&mut self.basis, answer.basis) != answer.basis && first > 0 {
+                let message = "a lost part of a shuffle came out differently when it was computed again, so the rest \
+                               would not fit the records given so far; checkpoint the RDD first";
+                let error = classify::within(self.origin, classify::permanent(ErrorKind::Program, message));
+                return rdd.reporting(self.origin, || Err(error));
+            }
+            self.current = Some(Decoder::new(Box::new(answer.partitions.into_iter().flatten())));
         }
         Ok(None)
     }

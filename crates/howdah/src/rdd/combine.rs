@@ -1,6 +1,6 @@
 //! Operators that bring the values of each key together.
 
-use super::exchange::Wanted;
+use super::exchange::{Wanted, default_reducers};
 use super::transform::Keys;
 use crate::driver::Origin;
 use crate::{Data, Func, IntoPartitioner, Key, Rdd, Records, Values};
@@ -291,7 +291,7 @@ impl<T: Key> Rdd<T> {
                 let merged = keys.merge_in_place(origin, |(), ()| ());
                 return Ok(merged.pipe(origin, Keys::Kept, |keys| keys.map(|key| key.0)));
             }
-            Ok(records.distinct_at(origin, Wanted::this::<T>(records.num_partitions()?.max(1))))
+            Ok(records.distinct_at(origin, Wanted::this::<T>(default_reducers(records.num_partitions()?))))
         })
     }
 

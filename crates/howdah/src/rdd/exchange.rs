@@ -12,6 +12,15 @@ use std::sync::Arc;
 
 /// The driver and every executor hold an offset for each pair of a map task and a reducer.
 const MAX_BLOCKS: usize = 200_000_000;
+/// Left to choose, a shuffle stays below this many blocks, as long as that leaves it enough reducers.
+const USUAL_BLOCKS: usize = 25_000_000;
+const ENOUGH_REDUCERS: usize = 2000;
+
+/// The partitions of a shuffle of `maps` map tasks, if nobody has asked for a number: as many, up to 5,000.
+pub(super) fn default_reducers(maps: usize) -> usize {
+    let maps = maps.max(1);
+    maps.min((USUAL_BLOCKS / maps).max(ENOUGH_REDUCERS)).min(MAX_BLOCKS / maps).max(1)
+}
 
 #[derive(Serialize, Deserialize)]
 #[serde(bound = "")]
@@ -125,7 +134,7 @@ impl Wanted {
         self.or_else(|| {
             let bodies = inputs.iter().map(|input| input.body()).collect::<Result<Vec<_>>>()?;
             let most = bodies.iter().map(|body| body.layout.partitions()).max().unwrap_or(0);
-            let default = inputs[0].context.driver.settings.default_parallelism.unwrap_or(most.max(1));
+            let default = inputs[0].context.driver.settings.default_parallelism.unwrap_or(default_reducers(most));
             let largest = bodies
                 .iter()
                 .rev()
@@ -135,5 +144,16 @@ impl Wanted {
                 |existing: &Partitioning| 10 * existing.num_partitions() > most || existing.num_partitions() >= default;
             largest.filter(suffices).map_or_else(|| IntoPartitioner::<K>::into_partitioner(default), Ok)
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_input_is_too_large_for_the_default_number_of_reducers() {
+        let maps = [0, 1, 5000, 10_000, 14_143, 100_000, 2_000_000];
+        assert_eq!(maps.map(default_reducers), [1, 1, 5000, 2500, 2000, 2000, 100]);
     }
 }

@@ -1,6 +1,6 @@
 //! Operators that match the keys of two RDDs. An input that is already partitioned as the result is not shuffled.
 
-use super::exchange::Wanted;
+use super::exchange::{Wanted, default_reducers};
 use super::transform::Keys;
 use super::zip::Pairing;
 use crate::driver::Origin;
@@ -160,7 +160,7 @@ impl<K: Key + Clone, V: Data> Rdd<(K, V)> {
     fn subtract_at(&self, other: &Rdd<(K, ())>, origin: Origin, wanted: Wanted) -> Self {
         let right = other.clone();
         self.derive(origin, move |left| {
-            let hashed = || IntoPartitioner::<K>::into_partitioner(left.num_partitions()?.max(1));
+            let hashed = || IntoPartitioner::<K>::into_partitioner(default_reducers(left.num_partitions()?));
             let partitioning = wanted.or_else(|| left.partitioner()?.map_or_else(hashed, Ok))?;
             Ok(left.match_keys(&right, origin, Wanted::this::<K>(partitioning), |groups, _| {
                 Records::new(unmatched(groups))

@@ -5,9 +5,25 @@ use crate::driver::Origin;
 use crate::{Data, Rdd, Records};
 use howdah_core::classify;
 use howdah_core::hash::stable_hash;
+use howdah_core::records::raise;
 use rand::rngs::SmallRng;
 use rand::{RngExt, SeedableRng};
 use rand_distr::Poisson;
+
+/// Numbers `records` from `next`. They must reach exactly up to `end`, or numbers would be used twice or left out.
+fn numbered<T>(mut records: Records<T>, mut next: u64, end: Option<u64>) -> impl Iterator<Item = (T, u64)> {
+    std::iter::from_fn(move || {
+        let record = records.next();
+        if end.is_some_and(|end| record.is_some() == (next == end)) {
+            raise(classify::invalid(
+                "a partition has another number of records than when it was counted, as after a filter that draws a \
+                 random number; persist or checkpoint the RDD first",
+            ));
+        }
+        next += u64::from(record.is_some());
+        record.map(|record| (record, next - 1))
+    })
+}
 
 impl<T: Data> Rdd<T> {
     /// Pairs each record with its position, from zero. A first job counts the records of each partition.
@@ -20,7 +36,7 @@ impl<T: Data> Rdd<T> {
             let mut starts = vec![0];
             counts.into_iter().for_each(|count| starts.push(starts[starts.len() - 1] + count));
             Ok(records.transform(origin, Keys::Changed, starts, |starts, records, here| {
-                Ok(Records::new(records.zip(starts[here.index]..)))
+                Ok(Records::new(numbered(records, starts[here.index], starts.get(here.index + 1).copied())))
             }))
         })
     }

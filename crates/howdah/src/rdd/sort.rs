@@ -1,5 +1,6 @@
 //! Sorting, and the sample that it takes to choose its ranges.
 
+use super::exchange::default_reducers;
 use super::transform::Keys;
 use crate::driver::Origin;
 use crate::partitioner::check_count;
@@ -39,7 +40,7 @@ impl<K: Data + Ord, V: Data> Rdd<(K, V)> {
 
     fn sort_at(&self, origin: Origin, partitions: Option<usize>, ascending: bool) -> Self {
         self.derive(origin, move |pairs| {
-            let partitions = partitions.map_or_else(|| pairs.num_partitions().map(|count| count.max(1)), Ok)?;
+            let partitions = partitions.map_or_else(|| pairs.num_partitions().map(default_reducers), Ok)?;
             let ranges = RangePartitioner { bounds: pairs.range_bounds(origin, partitions)?, ascending };
             pairs.sort_within(origin, &Partitioning::new(ranges)?, ascending)
         })

@@ -5,6 +5,7 @@ mod live;
 mod model;
 mod page;
 mod progress;
+mod retention;
 mod server;
 mod terminal;
 
@@ -47,6 +48,10 @@ struct State {
     report: Report,
     /// The stage that computes each shuffle or job.
     stages: HashMap<u64, usize>,
+    stages_begun: usize,
+    /// How many attempts the report holds.
+    attempts: usize,
+    has_started_tasks: bool,
     /// When the file was last written, and how long that took.
     saved: Option<(Instant, Duration)>,
     running_jobs: usize,
@@ -54,6 +59,12 @@ struct State {
     busy_since_ms: u64,
     /// When a job last ended.
     idle_since_ms: Option<u64>,
+}
+
+impl Report {
+    fn stage(&mut self, id: usize) -> &mut StageRecord {
+        self.stages.get_mut(&id).expect("the stages of a running job are kept")
+    }
 }
 
 impl Record {
@@ -91,6 +102,12 @@ impl History {
         let mut state = self.record.state.lock();
         if !std::mem::replace(&mut state.report.finished, true) {
             state.report.elapsed_ms = self.record.now_ms();
+            if let skipped @ 1.. = state.report.skipped_files.len() {
+                let files = if skipped == 1 { "file was" } else { "files were" };
+                terminal::say(&format!(
+                    "warning: {skipped} damaged {files} not read to the end; --report names them all"
+                ));
+            }
         }
         drop(state);
         self.live.lock().finish(&self.record);
@@ -108,34 +125,40 @@ impl History {
         warnings.push(warning);
     }
 
+    /// Notes a damaged file that was not read to its end.
+    pub(crate) fn skip_file(&self, path: String, error: String) {
+        let warning = format!("{error}; the rest is skipped (howdah.files.ignoreCorruptFiles)");
+        if self.record.state.lock().report.skipped_files.insert(path, error).is_none() {
+            self.warn(warning);
+        }
+    }
+
     pub(crate) fn start_job(&self, name: String) -> usize {
         let (state, now) = (&mut *self.record.state.lock(), self.record.now_ms());
-        tracing::info!("job {} starts: {name}", state.report.jobs.len());
+        let id = state.report.jobs.len() + state.report.jobs_left_out;
+        tracing::info!("job {id} starts: {name}");
         if state.running_jobs == 0 && state.idle_since_ms.is_none_or(|since| now - since > PAUSE_MS) {
             state.busy_since_ms = now;
         }
         state.running_jobs += 1;
-        let jobs = &mut state.report.jobs;
-        jobs.push(JobRecord {
-            id: jobs.len(),
-            name,
-            status: Status::Running,
-            start_ms: now,
-            end_ms: None,
-            error: None,
-        });
-        jobs.len() - 1
+        let job = JobRecord { id, name, status: Status::Running, start_ms: now, end_ms: None, error: None };
+        state.report.jobs.insert(id, job);
+        id
     }
 
     pub(crate) fn end_job(&self, job: usize, error: Option<&Error>) {
         let mut state = self.record.state.lock();
-        let record = &mut state.report.jobs[job];
+        let record = state.report.jobs.get_mut(&job).expect("a running job is kept");
         record.status = if error.is_some() { Status::Failed } else { Status::Succeeded };
         (record.end_ms, record.error) = (Some(self.record.now_ms()), error.map(Error::to_string));
         let ending = if error.is_some() { "failed" } else { "succeeded" };
         tracing::info!("job {job} {ending} after {} ms", self.record.now_ms() - record.start_ms);
         state.idle_since_ms = record.end_ms;
         state.running_jobs = state.running_jobs.saturating_sub(1);
+        // Whoever asked for a report gets every attempt.
+        if self.file.is_none() {
+            state.forget_old_jobs();
+        }
         // The file should be current even if the program exits without dropping its context, but a program of
         // many short jobs must not spend its time on that.
         let due = error.is_some() || state.saved.is_none_or(|(when, took)| when.elapsed() > 10 * took);
@@ -148,8 +171,8 @@ impl History {
 
     /// Records a failure that no job has reported, such as a missing input or a failed commit.
     pub(crate) fn note_failure(&self, name: String, error: &Error) {
-        let reported =
-            self.record.state.lock().report.jobs.last().is_some_and(|job| job.error == Some(error.to_string()));
+        let is_this = |job: &JobRecord| job.error == Some(error.to_string());
+        let reported = self.record.state.lock().report.jobs.values().next_back().is_some_and(is_this);
         if !reported {
             self.end_job(self.start_job(name), Some(error));
         }
@@ -164,12 +187,13 @@ impl History {
         partitions: usize,
         parents: impl Iterator<Item = &'a u64>,
     ) -> usize {
-        let State { report, stages, .. } = &mut *self.record.state.lock();
+        let State { report, stages, stages_begun, .. } = &mut *self.record.state.lock();
         let parents = parents.filter_map(|parent| stages.get(parent).copied()).collect();
         let id = *stages.entry(scope).or_insert_with(|| {
-            let id = report.stages.len();
-            report.stages.push(StageRecord {
+            let id = std::mem::replace(stages_begun, *stages_begun + 1);
+            let stage = StageRecord {
                 id,
+                scope,
                 name,
                 job,
                 parents,
@@ -178,10 +202,11 @@ impl History {
                 operators: Vec::new(),
                 started: HashMap::new(),
                 tally: Default::default(),
-            });
+            };
+            report.stages.insert(id, stage);
             id
         });
-        report.stages[id].tally.job = job;
+        report.stage(id).tally.job = job;
         id
     }
 
@@ -189,20 +214,22 @@ impl History {
     pub(crate) fn note_operators(&self, stage: usize, operators: impl Iterator<Item = impl Display>) {
         // One call may make several RDDs.
         let operators = operators.map(|operator| operator.to_string()).unique().collect();
-        self.record.state.lock().report.stages[stage].operators = operators;
+        self.record.state.lock().report.stage(stage).operators = operators;
     }
 
     pub(crate) fn attempts_started(&self, stage: usize, partition: usize) -> u32 {
-        self.record.state.lock().report.stages[stage].started.get(&partition).copied().unwrap_or(0)
+        self.record.state.lock().report.stage(stage).started.get(&partition).copied().unwrap_or(0)
     }
 
     pub(crate) fn has_started_tasks(&self) -> bool {
-        self.record.state.lock().report.stages.iter().any(|stage| !stage.tasks.is_empty())
+        self.record.state.lock().has_started_tasks
     }
 
     pub(crate) fn start_task(&self, stage: usize, start: TaskStart) -> usize {
         tracing::debug!("partition {} of stage {stage} starts on {} ({})", start.partition, start.host, start.locality);
-        let stage = &mut self.record.state.lock().report.stages[stage];
+        let state = &mut *self.record.state.lock();
+        (state.attempts, state.has_started_tasks) = (state.attempts + 1, true);
+        let stage = state.report.stage(stage);
         *stage.started.entry(start.partition).or_default() += 1;
         let start_ms = self.record.now_ms();
         stage.tally.start(start.partition, start_ms);
@@ -219,11 +246,15 @@ impl History {
     }
 
     pub(crate) fn end_task(&self, stage: usize, row: usize, status: Status, metrics: Metrics, error: Option<&Error>) {
-        let stage = &mut self.record.state.lock().report.stages[stage];
+        let report = &mut self.record.state.lock().report;
+        let stage = report.stage(stage);
         let (task, now) = (&mut stage.tasks[row], self.record.now_ms());
         stage.tally.end(task.start.partition, status, &metrics, now);
         (task.status, task.metrics, task.end_ms, task.error) =
             (status, metrics, Some(now), error.map(Error::to_string));
+        if let (Status::Succeeded, input_is_local) = (status, task.input_is_local) {
+            report.totals.add(&metrics, input_is_local);
+        }
     }
 
     fn save(&self) -> Result<()> {

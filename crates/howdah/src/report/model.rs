@@ -1,10 +1,10 @@
 //! The report as it is written. Fields may be added; none may change or go without a new version.
 
-use super::progress::Tally;
+use super::progress::{Tally, Totals};
 use howdah_core::wire::Metrics;
 use howdah_locality::Locality;
 use serde::Serialize;
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 use std::time::UNIX_EPOCH;
 
@@ -19,9 +19,22 @@ pub(crate) struct Report {
     pub(super) elapsed_ms: u64,
     /// Whether the program has stopped its context.
     pub(super) finished: bool,
-    pub(super) jobs: Vec<JobRecord>,
-    pub(super) stages: Vec<StageRecord>,
+    #[serde(serialize_with = "as_list")]
+    pub(super) jobs: BTreeMap<usize, JobRecord>,
+    /// How many old jobs have been forgotten, with their stages.
+    pub(super) jobs_left_out: usize,
+    #[serde(serialize_with = "as_list")]
+    pub(super) stages: BTreeMap<usize, StageRecord>,
     pub(super) warnings: Vec<String>,
+    /// The damaged files that were not read to their end, each with its error.
+    pub(super) skipped_files: BTreeMap<String, String>,
+    /// Of all successful attempts, forgotten ones too.
+    #[serde(skip)]
+    pub(super) totals: Totals,
+}
+
+fn as_list<S: serde::Serializer>(by_id: &BTreeMap<usize, impl Serialize>, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(by_id.values())
 }
 
 impl Default for Report {
@@ -34,8 +47,11 @@ impl Default for Report {
             started_at_ms: UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64,
             elapsed_ms: 0,
             finished: false,
-            jobs: Vec::new(),
-            stages: Vec::new(),
+            jobs: BTreeMap::new(),
+            jobs_left_out: 0,
+            stages: BTreeMap::new(),
+            skipped_files: BTreeMap::new(),
+            totals: Totals::default(),
             warnings: Vec::new(),
         }
     }
@@ -76,6 +92,9 @@ pub(super) struct StageRecord {
     /// The calls that it runs.
     pub(super) operators: Vec<String>,
     pub(super) tasks: Vec<TaskRecord>,
+    /// The shuffle or job that it computes.
+    #[serde(skip)]
+    pub(super) scope: u64,
     /// How many attempts of each partition have started.
     #[serde(skip)]
     pub(super) started: HashMap<usize, u32>,

@@ -59,6 +59,26 @@ impl Tally {
     }
 }
 
+/// The bytes that successful attempts moved.
+#[derive(Default)]
+pub(super) struct Totals {
+    input: u64,
+    local_input: u64,
+    shuffled: u64,
+    spilled: u64,
+    output: u64,
+}
+
+impl Totals {
+    pub(super) fn add(&mut self, metrics: &Metrics, input_is_local: bool) {
+        self.input += metrics.input_bytes;
+        self.local_input += if input_is_local { metrics.input_bytes } else { 0 };
+        self.shuffled += metrics.shuffle_write_bytes;
+        self.spilled += metrics.spill_bytes;
+        self.output += metrics.output_bytes;
+    }
+}
+
 /// One line of the display.
 pub(super) struct Bar {
     pub(super) label: String,
@@ -70,10 +90,10 @@ pub(super) struct Bar {
 /// The stages of the running jobs. If there are too many, unfinished ones come first, then the latest.
 pub(super) fn bars(report: &Report, now_ms: u64) -> Vec<Bar> {
     let is_current =
-        |stage: &&StageRecord| report.jobs.get(stage.tally.job).is_some_and(|job| job.status == Status::Running);
+        |stage: &&StageRecord| report.jobs.get(&stage.tally.job).is_some_and(|job| job.status == Status::Running);
     let interest =
         |stage: &&StageRecord| (stage.tally.running > 0, stage.tally.done.len() < stage.partitions, stage.id);
-    let shown = report.stages.iter().filter(is_current).k_largest_by_key(MOST_BARS, interest);
+    let shown = report.stages.values().filter(is_current).k_largest_by_key(MOST_BARS, interest);
     let shown = shown.sorted_by_key(|stage| stage.id).collect_vec();
     let label = |stage: &StageRecord| format!("stage {}", stage.id);
     let numbers = |stage: &StageRecord| {
@@ -95,18 +115,11 @@ pub(super) fn bars(report: &Report, now_ms: u64) -> Vec<Bar> {
 
 /// The time, the bytes that successful attempts moved, and how much of the input was read locally.
 pub(super) fn summary(report: &Report) -> String {
-    let tasks = || report.stages.iter().flat_map(|stage| &stage.tasks).filter(|task| task.status == Status::Succeeded);
-    let total = |bytes: fn(&Metrics) -> u64| tasks().map(|task| bytes(&task.metrics)).sum::<u64>();
-    let input = total(|metrics| metrics.input_bytes);
-    let local: u64 = tasks().filter(|task| task.input_is_local).map(|task| task.metrics.input_bytes).sum();
-    let share = (local * 100).checked_div(input).map(|share| format!(" ({share}% locally)")).unwrap_or_default();
-    let failed = report.jobs.last().is_some_and(|job| job.status != Status::Succeeded);
-    let others = [
-        ("shuffled", total(|metrics| metrics.shuffle_write_bytes)),
-        ("spilled", total(|metrics| metrics.spill_bytes)),
-        // A failed job's output has been discarded.
-        ("wrote", if failed { 0 } else { total(|metrics| metrics.output_bytes) }),
-    ];
+    let Totals { input, local_input, shuffled, spilled, output } = report.totals;
+    let share = (local_input * 100).checked_div(input).map(|share| format!(" ({share}% locally)")).unwrap_or_default();
+    let failed = report.jobs.values().next_back().is_some_and(|job| job.status != Status::Succeeded);
+    // A failed job's output has been discarded.
+    let others = [("shuffled", shuffled), ("spilled", spilled), ("wrote", if failed { 0 } else { output })];
     let others = others.iter().filter(|sum| sum.1 > 0).map(|(verb, bytes)| format!(", {verb} {}", HumanBytes(*bytes)));
     let time = match report.elapsed_ms {
         short @ ..60_000 => format!("{:.1}s", short as f64 / 1000.0),

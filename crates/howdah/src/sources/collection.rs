@@ -68,7 +68,7 @@ impl Context {
         Rdd::deferred(self, origin, move || {
             let encode = |range: Range<u64>| {
                 let mut slice = Slice::new();
-                encoding::encode(&records[range.start as usize..range.end as usize], &mut |count, bytes| {
+                encoding::encode::<T>(&records[range.start as usize..range.end as usize], &mut |count, bytes| {
                     slice.push((count, Bytes::copy_from_slice(bytes)));
                     Ok(())
                 })?;

@@ -83,9 +83,7 @@ impl Context {
             format,
             (),
             |format, (), split, task| {
-                let input = task.input().clone();
-                let readers = split.open_parts(move |part| format.open(part, &input));
-                Records::try_new(readers.flat_map(howdah_core::records::OrRaise::or_raise))
+                Records::try_new(split.read_parts(task.input(), move |part, input| format.open(part, input)))
             },
         )
     }

@@ -1,11 +1,11 @@
 //! Turns a stage into plans, and sends attempts to the scheduler.
 
 use super::{Attempt, Pending, Request, Round};
-use crate::Result;
 use crate::driver::Walk;
 use crate::driver::connection::Live;
 use crate::driver::job::{Job, Stage, Target};
 use crate::roles::cluster_error;
+use crate::{Data, Result};
 use bytes::Bytes;
 use futures::StreamExt;
 use howdah_ballista::{MAX_BODY_BYTES, StageRequest, TaskRequest};
@@ -13,7 +13,6 @@ use howdah_core::encoding;
 use howdah_core::wire::{RddPlan, StagePlan, TaskPlan};
 use howdah_locality::{Preference, Waits, same_host};
 use itertools::Itertools;
-use serde::Serialize;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -44,8 +43,9 @@ impl<'a> Round<'a> {
             operator: seen.body.operator.clone(),
             storage: seen.storage,
         });
-        let replicates = walk.rdds.values().any(|seen| seen.storage.is_some_and(|level| level.replication() > 1));
+        let replicates = walk.rdds.values().any(|seen| seen.storage.is_some_and(|(_, level)| level.replication() > 1));
         let plan = StagePlan {
+            context: driver.token,
             scope: stage.scope,
             root: stage.root.id,
             rdds: rdds.collect(),
@@ -85,7 +85,7 @@ impl<'a> Round<'a> {
         Ok(Some(round))
     }
 
-    async fn pack<T: Serialize>(&mut self, plan: &T) -> Result<Bytes> {
+    async fn pack<T: Data>(&mut self, plan: &T) -> Result<Bytes> {
         let upload = self.job.connection.upload(plan, INLINE_PLAN_BYTES).await?;
         let packed = encoding::to_bytes(&upload.payload);
         self.uploads.push(Arc::new(upload));
@@ -127,7 +127,14 @@ impl<'a> Round<'a> {
 
             let (id, number) = (driver.next_id(), driver.history.attempts_started(self.number, partition));
             pending.attempts.push(self.attempts.len());
-            self.attempts.push(Attempt { partition, id, number, request: self.requests.len(), running: None });
+            self.attempts.push(Attempt {
+                partition,
+                id,
+                number,
+                request: self.requests.len(),
+                running: None,
+                updates: Vec::new(),
+            });
             let (partitions, cached) = (pending.inputs.partitions.clone(), pending.inputs.cached.clone());
             let plan = TaskPlan { stage: self.number, partition, attempt: number, id, partitions, cached };
             tasks.push(TaskRequest { body: self.pack(&plan).await?, preference });

@@ -18,6 +18,7 @@ use futures::StreamExt;
 use futures::future::BoxFuture;
 use futures::stream::{AbortHandle, BoxStream, FuturesUnordered, SelectAll};
 use howdah_ballista::TaskEvent;
+use howdah_core::accumulate::Update;
 use howdah_core::encoding::Blocks;
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -50,6 +51,8 @@ struct Attempt {
     request: usize,
     /// Set while it runs.
     running: Option<Running>,
+    /// What it added to accumulators, until its result is taken.
+    updates: Vec<Update>,
 }
 
 struct Running {

@@ -7,10 +7,9 @@ use crate::{Error, ErrorKind, Result};
 use futures::FutureExt;
 use howdah_ballista::TaskEvent;
 use howdah_core::encoding::{self, Blocks, Decoder};
-use howdah_core::wire::{LostInput, Notes, Outcome, Peer, Returned, result_too_large};
+use howdah_core::wire::{LostInput, MapResult, Notes, Outcome, Peer, Returned, result_too_large};
 use howdah_core::{classify, shuffle};
 use howdah_locality::Locality;
-use howdah_shuffle::MapOutput;
 use std::time::{Duration, Instant};
 
 /// The pause before a task's second attempt. It doubles for each one after that.
@@ -64,15 +63,18 @@ impl Round<'_> {
         let status = if result.is_ok() { Status::Succeeded } else { Status::Failed };
         let Some(running) = self.end(attempt, status, &notes, result.as_ref().err()) else { return Ok(()) };
         notes.warnings.into_iter().for_each(|warning| self.job.driver.history.warn(warning));
+        notes.skipped_files.into_iter().for_each(|(path, error)| self.job.driver.history.skip_file(path, error));
         for (partition, executor, holds) in notes.cached {
-            if let Some(seen) = self.walk.rdds.get(&partition.rdd) {
-                seen.node.note_cached(partition.index, executor, holds);
+            // The cache's id follows the RDD's own.
+            let mut earlier = self.walk.rdds.range(..partition.rdd).rev().map(|(_, seen)| seen);
+            if let Some(seen) = earlier.find(|seen| seen.storage.is_some_and(|storage| storage.0 == partition.rdd)) {
+                seen.node.note_cached(partition, executor, holds);
             }
         }
         match result {
             Ok((returned, executor)) => {
                 self.durations.push(running.since.elapsed());
-                self.job.driver.accumulators.merge(notes.updates)?;
+                self.attempts[attempt].updates = notes.updates;
                 self.succeeded(attempt, returned, executor).await
             }
             Err(error) if notes.lost.is_empty() => self.failed(attempt, running.executor, error),
@@ -112,22 +114,28 @@ impl Round<'_> {
 
     pub(super) fn fetched(&mut self, (attempt, executor, blocks): Fetched) -> Result<()> {
         match blocks {
-            Ok(blocks) => self.accept(self.attempts[attempt].partition, executor, blocks),
+            Ok(blocks) => self.accept(attempt, executor, blocks),
             Err(error) => self.failed(attempt, executor.id, classify::within("cannot fetch the result", error)),
         }
     }
 
     /// Takes the records of the first attempt to deliver them.
-    fn accept(&mut self, partition: usize, executor: Peer, blocks: Blocks) -> Result<()> {
+    fn accept(&mut self, attempt: usize, executor: Peer, blocks: Blocks) -> Result<()> {
+        let (partition, updates) =
+            (self.attempts[attempt].partition, std::mem::take(&mut self.attempts[attempt].updates));
         if !self.pending.contains_key(&partition) {
             return Ok(());
         }
-        match &mut self.stage.target {
-            Target::Driver(results) => drop(results.insert(partition, Some(blocks))),
+        let counts = match &mut self.stage.target {
+            Target::Driver(results) => results.insert(partition, Some(blocks)).is_some(),
             Target::Shuffle(shuffle) => {
-                let output = Decoder::<MapOutput>::new(blocks).try_next()?;
-                shuffle.register(partition, executor, output.ok_or_else(|| Error::new("a map task returned nothing"))?);
+                let result = Decoder::<MapResult>::new(blocks).try_next()?;
+                let result = result.ok_or_else(|| Error::new("a map task returned nothing"))?;
+                shuffle.register(partition, executor, result, self.stage.basis)?
             }
+        };
+        if counts {
+            self.job.driver.accumulators.merge(updates)?;
         }
         self.stage.failures.remove(&partition);
         self.settle(partition);

@@ -61,7 +61,9 @@ function commonFolder(paths) {
   return /:\/\/?$/.test(folder) ? "" : folder;
 }
 
-function analyseStage(stage, report) {
+const byId = (items) => new Map(items.map((item) => [item.id, item]));
+
+function analyseStage(stage, report, jobsById) {
   for (const task of stage.tasks) {
     task.stage = stage.id;
     task.end = task.end_ms ?? report.elapsed_ms;
@@ -82,7 +84,7 @@ function analyseStage(stage, report) {
     task.straggles = standsOut(task.time, stage.medianTime, LEAST_EXCESS_MS);
     task.isSkewed = standsOut(task.read, stage.medianRead, LEAST_EXCESS_BYTES);
   }
-  const job = report.jobs[stage.job];
+  const job = jobsById.get(stage.job);
   if (stage.running) stage.status = "running";
   else if (stage.done >= stage.partitions) stage.status = "succeeded";
   else if (job?.status === "failed") stage.status = stage.failed ? "failed" : "stopped";
@@ -101,7 +103,8 @@ function assignLanes(tasks) {
 }
 
 function analyse(report) {
-  report.stages.forEach((stage) => analyseStage(stage, report));
+  const jobsById = byId(report.jobs);
+  report.stages.forEach((stage) => analyseStage(stage, report, jobsById));
   const tasks = report.stages.flatMap((stage) => stage.tasks);
   const executors = [...groups(tasks, (task) => task.executor)].map(([id, own]) => ({
     id,
@@ -118,6 +121,6 @@ function analyse(report) {
   }
   const folder = commonFolder(tasks.map((task) => task.path).filter(Boolean));
   tasks.forEach((task) => (task.file = task.path.slice(folder.length)));
-  return { ...report, ...totals(tasks), executors, folder };
+  return { ...report, ...totals(tasks), executors, folder, stagesById: byId(report.stages) };
 }
 

@@ -68,11 +68,12 @@ function arrow(from, to, boxes) {
 }
 
 function drawGraph(section, stages, chosen, choose) {
-  const end = Math.min(stages.length, Math.max(MOST_BOXES, (chosen ?? stages.length) + MOST_BOXES / 2));
+  const middle = chosen === null ? stages.length : stages.findIndex((stage) => stage.id === chosen);
+  const end = Math.min(stages.length, Math.max(MOST_BOXES, middle + MOST_BOXES / 2));
   const shown = stages.slice(Math.max(0, end - MOST_BOXES), end);
   section.querySelector("small").textContent =
     shown.length < stages.length
-      ? `Stages ${shown[0].id} to ${end - 1} of ${count(stages.length)}. Choose another in the table below`
+      ? `Stages ${shown[0].id} to ${shown.at(-1).id} of ${count(stages.length)}. Choose another in the table below`
       : "Arrows are shuffles. Choose a stage to see only its tasks";
   const boxes = layOut(shown);
   const width = Math.max(0, ...boxes.map((box) => box.x + BOX.width));

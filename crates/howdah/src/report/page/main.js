@@ -34,15 +34,18 @@ function drawTasks() {
     const text = [...facts, task.straggles && "straggler", task.isSkewed && "skew"].filter(Boolean).join(" ").toLowerCase();
     return words.every((word) => text.includes(word));
   };
-  const tasks = chosen === null ? view.tasks : view.stages[chosen].tasks;
+  const tasks = chosen === null ? view.tasks : view.stagesById.get(chosen).tasks;
   find("#tasks small").textContent = view.folder && `Files are in ${view.folder}`;
   tables.tasks.show(words.length ? tasks.filter(matches) : tasks);
 }
 
 function draw() {
-  const stage = chosen === null ? null : view.stages[chosen];
+  // The driver forgets old stages.
+  if (!view.stagesById.has(chosen)) chosen = null;
+  const stage = chosen === null ? null : view.stagesById.get(chosen);
   const started = new Date(view.started_at_ms).toLocaleString([], { dateStyle: "medium", timeStyle: "medium" });
-  find("#about").textContent = [view.program, view.master, started].filter(Boolean).join(" · ");
+  const leftOut = view.jobs_left_out && `${counted(view.jobs_left_out, "earlier job")} left out`;
+  find("#about").textContent = [view.program, view.master, started, leftOut].filter(Boolean).join(" · ");
   find("#selection").hidden = find("#spread").hidden = !stage;
   find("#selection span").textContent = stage && `Stage ${stage.id}: ${stage.name}`;
   drawTotals(find("#totals"), view);

@@ -49,7 +49,7 @@ class Timeline {
 
   show(view, chosen) {
     Object.assign(this, { view, chosen });
-    const byShade = groups(chosen === null ? view.tasks : view.stages[chosen].tasks, shade);
+    const byShade = groups(chosen === null ? view.tasks : view.stagesById.get(chosen).tasks, shade);
     const entry = ([name, title]) => {
       const swatch = element("i");
       swatch.style.background = `var(--${name})`;

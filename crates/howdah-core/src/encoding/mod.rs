@@ -1,34 +1,41 @@
 //! Records as bytes, for data that never outlives one build: shuffles, the cache, spills and results.
+//!
+//! The encoding is postcard's, which has no field names. A value that needs them is written with them instead.
+
+mod symmetry;
 
 use crate::records::OrRaise;
-use crate::{Error, Result, classify, footprint};
+use crate::{Error, Result, classify, described, footprint};
 use bytes::Bytes;
 use howdah_shuffle::Block;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use std::borrow::Borrow;
 use std::marker::PhantomData;
 
 /// A type that can be a record, or a value that travels to executors: any serde type.
 ///
-/// The encoding is compact and carries no field names. Wrap a type that needs them in [`SelfDescribing`].
+/// The encoding is compact. Wrap a type that is read by looking at the data in [`SelfDescribing`].
 pub trait Data: Serialize + DeserializeOwned + Send + Sync + 'static {}
 
 impl<T: Serialize + DeserializeOwned + Send + Sync + 'static> Data for T {}
 
 /// Encodes `T` with its field names and types, which is larger and slower.
 ///
-/// It is needed for `serde_json::Value`, and for types that use serde's `flatten`, `untagged`, `tag` or
-/// `skip_serializing_if`.
+/// It is needed for `serde_json::Value`, and for types that use serde's `flatten`, `untagged` or `tag`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct SelfDescribing<T>(pub T);
 
 impl<T: Serialize> Serialize for SelfDescribing<T> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        if typeid::of::<S>() == typeid::of::<symmetry::Shapes>() {
+            return serializer.serialize_unit();
+        }
         if footprint::is_meter::<S>() {
             return serializer.serialize_newtype_struct(footprint::DYNAMIC, &self.0);
         }
         let mut described = Vec::new();
-        crate::described::append(&self.0, &mut described).map_err(serde::ser::Error::custom)?;
+        described::append(&self.0, &mut described).map_err(serde::ser::Error::custom)?;
         serializer.serialize_bytes(&described)
     }
 }
@@ -36,7 +43,7 @@ impl<T: Serialize> Serialize for SelfDescribing<T> {
 impl<'de, T: DeserializeOwned> Deserialize<'de> for SelfDescribing<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let described = Bytes::deserialize(deserializer)?;
-        crate::described::from_bytes(&described).map(Self).map_err(serde::de::Error::custom)
+        described::from_bytes(&described).map(Self).map_err(serde::de::Error::custom)
     }
 }
 
@@ -44,7 +51,7 @@ impl<'de, T: DeserializeOwned> Deserialize<'de> for SelfDescribing<T> {
 fn unsupported<T: ?Sized>(cause: impl std::fmt::Display) -> Error {
     classify::invalid(format_args!(
         "a value of type {} does not survive encoding ({cause}); wrap it in howdah::SelfDescribing if it holds a \
-         serde_json::Value or uses serde's flatten, untagged, tag or skip_serializing_if",
+         serde_json::Value or uses serde's flatten, untagged or tag",
         std::any::type_name::<T>()
     ))
 }
@@ -71,26 +78,60 @@ impl postcard::ser_flavors::Flavor for Append<'_> {
     }
 }
 
+/// Appends `value` without names and returns true, or else, if it would not come back so, appends nothing.
 #[inline]
-fn append<T: Serialize + ?Sized>(value: &T, out: &mut Vec<u8>) -> Result<()> {
-    postcard::serialize_with_flavor(value, Append(out)).map_err(unsupported::<T>)
+fn append_compact<T: Serialize + DeserializeOwned>(value: &T, out: &mut Vec<u8>) -> Result<bool> {
+    let start = out.len();
+    postcard::serialize_with_flavor(value, Append(out)).map_err(unsupported::<T>)?;
+    let comes_back = symmetry::comes_back(value, &out[start..]);
+    if !comes_back {
+        out.truncate(start);
+    }
+    Ok(comes_back)
 }
 
-/// Encodes one value.
-pub fn to_bytes<T: Serialize + ?Sized>(value: &T) -> Result<Bytes> {
-    let mut out = Vec::new();
-    append(value, &mut out)?;
-    Ok(out.into())
+#[cold]
+fn append_named<T: Serialize>(value: &T, out: &mut Vec<u8>) -> Result<()> {
+    described::append(value, out).map_err(unsupported::<T>)
+}
+
+#[inline]
+fn take<T: DeserializeOwned>(bytes: &[u8], named: bool) -> Result<(T, &[u8])> {
+    if named { take_named(bytes) } else { postcard::take_from_bytes(bytes).map_err(unsupported::<T>) }
+}
+
+#[cold]
+fn take_named<T: DeserializeOwned>(bytes: &[u8]) -> Result<(T, &[u8])> {
+    described::take_from_bytes(bytes).map_err(|cause| {
+        let name = std::any::type_name::<T>();
+        classify::invalid(format_args!(
+            "a value of type {name} does not survive encoding ({cause}); a field that is skipped when it is written \
+             needs #[serde(default)]"
+        ))
+    })
+}
+
+/// Encodes one value, after a byte that says whether it has names. A value such as `()` takes no bytes at all.
+pub fn to_bytes<T: Serialize + DeserializeOwned>(value: &T) -> Result<Bytes> {
+    let mut out = vec![0];
+    if !append_compact(value, &mut out)? {
+        out[0] = 1;
+        append_named(value, &mut out)?;
+    }
+    Ok(if out.len() == 1 { Bytes::new() } else { out.into() })
 }
 
 /// Decodes one value that fills `bytes`.
 pub fn from_bytes<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
-    match postcard::take_from_bytes(bytes).map_err(unsupported::<T>)? {
+    let (named, value) = bytes.split_first().unwrap_or((&0, &[]));
+    match take(value, *named != 0)? {
         (value, []) => Ok(value),
         _ => Err(unsupported::<T>("bytes were left over")),
     }
 }
 
+/// A block starts with a little-endian count of its last records, which have names.
+const HEADER_BYTES: usize = size_of::<u32>();
 const BLOCK_BYTES: usize = 64 << 10;
 /// Ends blocks of records that take no bytes.
 const BLOCK_RECORDS: u32 = 1 << 20;
@@ -99,16 +140,29 @@ const BLOCK_RECORDS: u32 = 1 << 20;
 #[derive(Default)]
 pub(crate) struct BlockBuffer {
     records: u32,
+    named: u32,
     bytes: Vec<u8>,
 }
 
 impl BlockBuffer {
-    /// Adds a record, and says whether the block is now full.
+    /// Adds a record, and returns its bytes.
     #[inline]
-    pub(crate) fn push<T: Serialize>(&mut self, record: &T) -> Result<bool> {
-        append(record, &mut self.bytes)?;
+    pub(crate) fn push<T: Data>(&mut self, record: &T) -> Result<&[u8]> {
+        if self.records == 0 {
+            self.bytes.resize(HEADER_BYTES, 0);
+        }
+        let start = self.bytes.len();
+        if self.named > 0 || !append_compact(record, &mut self.bytes)? {
+            append_named(record, &mut self.bytes)?;
+            self.named += 1;
+        }
         self.records += 1;
-        Ok(self.bytes.len() >= BLOCK_BYTES || self.records == BLOCK_RECORDS)
+        Ok(&self.bytes[start..])
+    }
+
+    #[inline]
+    pub(crate) fn is_full(&self) -> bool {
+        self.bytes.len() >= BLOCK_BYTES || self.records == BLOCK_RECORDS
     }
 
     #[inline]
@@ -119,9 +173,10 @@ impl BlockBuffer {
     /// Hands the records, if there are any, to `sink`, and starts the next block.
     pub(crate) fn flush<E: Into<Error>>(&mut self, sink: impl FnOnce(u32, &[u8]) -> Result<(), E>) -> Result<()> {
         if self.records > 0 {
+            self.bytes[..HEADER_BYTES].copy_from_slice(&self.named.to_le_bytes());
             sink(self.records, &self.bytes).map_err(Into::into)?;
         }
-        self.records = 0;
+        (self.records, self.named) = (0, 0);
         self.bytes.clear();
         self.bytes.shrink_to(4 * BLOCK_BYTES);
         Ok(())
@@ -132,10 +187,11 @@ impl BlockBuffer {
 pub type BlockSink<'a> = &'a mut dyn FnMut(u32, &[u8]) -> Result<()>;
 
 /// Encodes `records` into blocks.
-pub fn encode<T: Serialize>(records: impl IntoIterator<Item = T>, sink: BlockSink) -> Result<()> {
+pub fn encode<T: Data>(records: impl IntoIterator<Item: Borrow<T>>, sink: BlockSink) -> Result<()> {
     let mut buffer = BlockBuffer::default();
     for record in records {
-        if buffer.push(&record)? {
+        buffer.push(record.borrow())?;
+        if buffer.is_full() {
             buffer.flush(&mut *sink)?;
         }
     }
@@ -151,13 +207,14 @@ pub struct Decoder<T> {
     bytes: Bytes,
     position: usize,
     remaining: u32,
+    named: u32,
     record: PhantomData<fn() -> T>,
 }
 
 impl<T: DeserializeOwned> Decoder<T> {
     /// Decodes `blocks`, one record at a time.
     pub fn new(blocks: Blocks) -> Self {
-        Self { blocks, bytes: Bytes::new(), position: 0, remaining: 0, record: PhantomData }
+        Self { blocks, bytes: Bytes::new(), position: 0, remaining: 0, named: 0, record: PhantomData }
     }
 
     /// The next record.
@@ -166,7 +223,7 @@ impl<T: DeserializeOwned> Decoder<T> {
         if self.remaining == 0 && !self.next_block()? {
             return Ok(None);
         }
-        let (record, rest) = postcard::take_from_bytes(&self.bytes[self.position..]).map_err(unsupported::<T>)?;
+        let (record, rest) = take(&self.bytes[self.position..], self.remaining <= self.named)?;
         self.position = self.bytes.len() - rest.len();
         self.remaining -= 1;
         Ok(Some(record))
@@ -179,7 +236,9 @@ impl<T: DeserializeOwned> Decoder<T> {
                 return Err(unsupported::<T>("bytes were left over"));
             }
             let Some(block) = self.blocks.next().transpose()? else { return Ok(false) };
-            (self.bytes, self.position, self.remaining) = (block.bytes, 0, block.records);
+            let header = block.bytes.first_chunk().ok_or_else(|| unsupported::<T>("a block has no header"))?;
+            self.named = u32::from_le_bytes(*header);
+            (self.bytes, self.position, self.remaining) = (block.bytes, HEADER_BYTES, block.records);
         }
         Ok(true)
     }
@@ -195,21 +254,4 @@ impl<T: DeserializeOwned> Iterator for Decoder<T> {
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[derive(Debug, PartialEq, Serialize, Deserialize)]
-    struct Sparse {
-        #[serde(default, skip_serializing_if = "Option::is_none")]
-        note: Option<String>,
-    }
-
-    #[test]
-    fn a_type_that_needs_field_names_is_told_how_to_get_them() {
-        let error = from_bytes::<Sparse>(&to_bytes(&Sparse { note: None }).unwrap()).unwrap_err();
-        assert!(error.to_string().contains("SelfDescribing"), "{error}");
-
-        let wrapped = SelfDescribing(Sparse { note: None });
-        assert_eq!(from_bytes::<SelfDescribing<Sparse>>(&to_bytes(&wrapped).unwrap()).unwrap(), wrapped);
-    }
-}
+mod tests;
