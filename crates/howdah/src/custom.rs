@@ -22,7 +22,8 @@ use std::sync::Arc;
 /// A new source or operator. [`Context::custom_rdd`] makes an RDD of it.
 ///
 /// The value is serialized, and sent to executors for [`compute`](Self::compute). The other methods run in the
-/// driver. Computing a partition again must give the same records in the same order.
+/// driver. If a partition comes out differently when it is computed again, all that has read it through a shuffle
+/// runs again.
 ///
 /// ```
 /// use howdah::{Context, CustomRdd, Records, Result, TaskContext};
