@@ -24,6 +24,20 @@ pub(crate) enum Failure {
     Worded(Error),
 }
 
+/// Marks a call that the gateway could not bring to a NameNode.
+const NOT_DELIVERED: &str = "NotDelivered";
+
+#[derive(PartialEq)]
+pub(crate) enum Detail {
+    /// A folder in the path is really a file.
+    BelowAFile,
+    NeedsKerberos,
+    NothingToRename,
+    /// A rename would put a folder in the place of a file, or the reverse.
+    FolderAndFile,
+    TooFewDataNodes,
+}
+
 impl Failure {
     pub(crate) fn exception(class: &str, message: &str) -> Self {
         // The message often ends with a stack trace.
@@ -35,14 +49,28 @@ impl Failure {
         matches!(self, Self::Exception { class, .. } if class == name)
     }
 
-    pub(crate) fn mentions(&self, text: &str) -> bool {
-        matches!(self, Self::Exception { message, .. } if message.contains(text))
+    /// The exception that stands for this failure on its way through `hdfs-native`.
+    pub(crate) fn class(&self) -> &str {
+        match self {
+            Self::Exception { class, .. } => class,
+            Self::Login(_) => "SaslException",
+            _ => NOT_DELIVERED,
+        }
     }
 
-    /// Whether a folder in the path is really a file. HDFS mostly reports that as denied access.
-    pub(crate) fn is_below_a_file(&self) -> bool {
-        self.is_exception("ParentNotDirectoryException")
-            || self.is_exception("AccessControlException") && self.mentions("is not a directory")
+    /// The cases that HDFS tells apart only in its words. Each has a test against a real NameNode.
+    pub(crate) fn detail(&self) -> Option<Detail> {
+        let Self::Exception { class, message } = self else { return None };
+        let says = |words| message.contains(words);
+        Some(match class.as_str() {
+            "ParentNotDirectoryException" => Detail::BelowAFile,
+            "AccessControlException" if says("is not a directory") => Detail::BelowAFile,
+            "AccessControlException" if says("SIMPLE authentication is not enabled") => Detail::NeedsKerberos,
+            "FileNotFoundException" if says("rename source") => Detail::NothingToRename,
+            "IOException" if says("must both be directories") => Detail::FolderAndFile,
+            "IOException" if says("could only be") => Detail::TooFewDataNodes,
+            _ => return None,
+        })
     }
 
     /// Words the failure to `action` ("read", "write", ...) `path`.
@@ -55,13 +83,13 @@ impl Failure {
             Self::Login(reason) => Error::denied(&path, reason),
             Self::Unsupported(_) => permanent(""),
             Self::Transfer(_) | Self::TimedOut(_) => passing(),
-            Self::Exception { .. } if self.is_below_a_file() => {
+            Self::Exception { .. } if self.detail() == Some(Detail::BelowAFile) => {
                 of_kind(ErrorKind::NotADirectory, "a folder in that path is a file")
             }
             Self::Exception { class, message } => match class.as_str() {
                 "FileNotFoundException" => Error::not_found(&path),
                 "FileAlreadyExistsException" | "AlreadyBeingCreatedException" => Error::already_exists(&path),
-                "AccessControlException" if message.contains("SIMPLE authentication is not enabled") => Error::denied(
+                _ if self.detail() == Some(Detail::NeedsKerberos) => Error::denied(
                     &path,
                     "the cluster needs Kerberos; point HADOOP_CONF_DIR at its site files, or set \
                      hadoop.security.authentication=kerberos, and run kinit",
@@ -119,13 +147,14 @@ impl From<prost::DecodeError> for Failure {
 
 impl From<HdfsError> for Failure {
     fn from(error: HdfsError) -> Self {
+        // The two guards on words below are the only ones; the crate has no type for those cases.
         match error {
+            HdfsError::RPCError(class, message) if class == NOT_DELIVERED => Self::Transfer(message),
             HdfsError::RPCError(class, message) | HdfsError::FatalRPCError(class, message) => {
                 Self::exception(&class, &message)
             }
             HdfsError::FileNotFound(message) => Self::exception("FileNotFoundException", &message),
             HdfsError::AlreadyExists(message) => Self::exception("FileAlreadyExistsException", &message),
-            HdfsError::GSSAPIError(_, _, reason) => Self::Login(format!("Kerberos failed: {reason}; run kinit")),
             HdfsError::UnsupportedFeature(reason) if reason.contains("encryption zone") => Self::Unsupported(
                 "it is in an encryption zone, which Howdah does not support; use a folder outside the zone".into(),
             ),

@@ -19,9 +19,11 @@
 //! ```
 
 mod failure;
+mod folders;
 mod namenode;
 mod native;
 mod read;
+mod refusals;
 mod runtime;
 mod settings;
 mod status;

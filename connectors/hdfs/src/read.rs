@@ -14,7 +14,7 @@ use tokio::sync::OnceCell;
 
 use crate::failure::Failure;
 use crate::runtime::guarded;
-use crate::status::{OPEN_FOR_WRITING, version};
+use crate::status::{CUT_IN_MID_RECORD, change};
 use crate::volume::HdfsVolume;
 
 const MAX_OPEN_FILES: usize = 256;
@@ -49,10 +49,11 @@ impl OpenFiles {
 }
 
 pub(crate) async fn stream(volume: HdfsVolume, file: FileVersion, range: Range<u64>) -> Result<ByteStream> {
-    if file.version == OPEN_FOR_WRITING {
+    if file.version == CUT_IN_MID_RECORD {
         return Err(Error::invalid(format!(
-            "{} is still open for writing, so its last record may be incomplete; wait for its writer or leave it \
-             out of the input. If the writer has died, close it with: hdfs debug recoverLease -path {}",
+            "{} is still open for writing, and no DataNode would say how much of its last block there is, so its \
+             last record cannot be finished; wait for its writer or leave it out of the input. If the writer has died, \
+             close it with: hdfs debug recoverLease -path {}",
             file.path,
             file.path.path()
         )));
@@ -86,10 +87,8 @@ impl RangeRead {
             // A reader never refreshes its locations or tokens, nor forgives a DataNode.
             self.packets = None;
             self.volume.open_files.forget(&self.file);
-            match failure {
-                Failure::Worded(error) => return Err(error),
-                Failure::TimedOut(_) => self.volume.native.reset().await,
-                _ => {}
+            if let Failure::Worded(error) = failure {
+                return Err(error);
             }
             // This also finds the active NameNode, or says why there is none.
             self.check_unchanged().await?;
@@ -125,7 +124,7 @@ impl RangeRead {
         let entry = self.volume.open_files.entry(&self.file);
         let (volume, path) = (&self.volume, self.file.path.path());
         let open = || async move {
-            let native = volume.native.get(&volume.namenodes).await?;
+            let native = volume.native().await?;
             guarded(limit, native.client.read(path)).await
         };
         let reader = entry.get_or_try_init(open).await?;
@@ -140,16 +139,12 @@ impl RangeRead {
 
     async fn check_unchanged(&mut self) -> Result<()> {
         let file = &self.file;
-        let reason = match self.volume.file_info(&file.path).await? {
-            None => "it was deleted or moved".to_owned(),
-            Some(now) if now.length != file.length => format!("it had {} bytes and has {}", file.length, now.length),
-            Some(now) if version(&now) != file.version => "it was written again".to_owned(),
-            Some(_) => {
-                self.checked = Instant::now();
-                return Ok(());
-            }
-        };
-        Err(Error::changed(&file.path, reason))
+        let now = self.volume.file_info(&file.path).await?;
+        if let Some(reason) = now.map_or_else(|| Some("it was deleted or moved".to_owned()), |now| change(file, &now)) {
+            return Err(Error::changed(&file.path, reason));
+        }
+        self.checked = Instant::now();
+        Ok(())
     }
 
     fn describe(&self, failure: Failure) -> Error {

@@ -5,6 +5,10 @@ use std::time::Duration;
 
 use howdah_hadoop::{Configuration, Error, Result};
 
+use crate::namenode::Principal;
+use crate::namenode::messages::DataNodeId;
+use crate::refusals;
+
 const DEFAULT_PORT: u16 = 8020;
 
 /// A level of `hadoop.rpc.protection`, as its bit in SASL's negotiation.
@@ -20,6 +24,7 @@ pub(crate) struct Kerberos {
     /// The acceptable levels, best first.
     pub(crate) protection: Vec<Protection>,
     pub(crate) allow_simple: bool,
+    pub(crate) principal: Principal,
 }
 
 #[derive(Debug, Clone)]
@@ -44,6 +49,7 @@ pub(crate) struct Settings {
     pub(crate) block_size: Option<u64>,
     pub(crate) replication: Option<u32>,
     pub(crate) umask: u32,
+    pub(crate) block_transfer: Vec<(&'static str, String)>,
 }
 
 impl Settings {
@@ -52,7 +58,8 @@ impl Settings {
         let timeout = |key| Ok::<_, Error>(conf.get_duration(key)?.filter(|limit| !limit.is_zero()));
         let flag = |key: &str| Ok::<_, Error>(conf.get_bool(key)?.unwrap_or(false));
         let call_timeout = timeout("ipc.client.rpc-timeout.ms")?;
-        Ok(Self {
+        let authority = without_idle_port(authority, conf)?;
+        let settings = Self {
             authority: authority.to_owned(),
             namenodes: namenodes(authority, conf)?,
             resolve_namenodes: flag(&format!("dfs.client.failover.resolve-needed.{authority}"))?,
@@ -69,8 +76,15 @@ impl Settings {
             use_datanode_hostname: flag("dfs.client.use.datanode.hostname")?,
             block_size: block_size(conf)?,
             replication: number::<std::num::NonZeroU16>(conf, "dfs.replication")?.map(|count| count.get().into()),
-            umask: umask(conf)?,
-        })
+            umask: howdah_hadoop::umask(conf)?.unwrap_or(0o022),
+            block_transfer: block_transfer(conf)?,
+        };
+        refusals::check(conf, authority, settings.resolve_namenodes, settings.kerberos.is_some())?;
+        Ok(settings)
+    }
+
+    pub(crate) fn datanode_host<'a>(&self, node: &'a DataNodeId) -> &'a str {
+        if self.use_datanode_hostname { &node.host } else { &node.address }
     }
 
     /// How long to wait before trying again, after `earlier` such waits.
@@ -97,6 +111,25 @@ fn number<T: FromStr>(conf: &Configuration, key: &str) -> Result<Option<T>> {
     let parse =
         |value: String| value.parse().map_err(|_| Error::setting(key, format!("'{value}' is not a usable count")));
     text(conf, key).map(parse).transpose()
+}
+
+/// Drops the default port from a nameservice, which has none. As in Hadoop, any other port is an error with HA.
+fn without_idle_port<'a>(authority: &'a str, conf: &Configuration) -> Result<&'a str> {
+    let Some((name, port)) = authority.rsplit_once(':') else { return Ok(authority) };
+    let is_default = port.parse() == Ok(DEFAULT_PORT);
+    // With IP failover the name is a real host, whose address moves to the active NameNode.
+    let provider = text(conf, &format!("dfs.client.failover.proxy.provider.{name}")).unwrap_or_default();
+    if refusals::simple_name(&provider) == "IPFailoverProxyProvider" {
+        return Ok(authority);
+    }
+    match text(conf, &format!("dfs.ha.namenodes.{name}")) {
+        Some(_) if is_default => Ok(name),
+        Some(_) => {
+            Err(Error::invalid(format!("{name} is a nameservice, which has no port {port}; write hdfs://{name}/")))
+        }
+        None if is_default && text(conf, &format!("dfs.namenode.rpc-address.{name}")).is_some() => Ok(name),
+        None => Ok(authority),
+    }
 }
 
 /// The NameNodes of a nameservice, or else the one that `authority` names.
@@ -134,46 +167,52 @@ fn kerberos(conf: &Configuration) -> Result<Option<Kerberos>> {
         Some("kerberos") => {}
         Some(other) => return Err(Error::setting(METHOD, format!("'{other}' is neither simple nor kerberos"))),
     }
-    let level = |name: &String| match name.to_ascii_lowercase().as_str() {
-        "authentication" => Ok(Protection::Authentication),
-        "integrity" => Ok(Protection::Integrity),
-        "privacy" => Ok(Protection::Privacy),
-        _ => Err(Error::setting(PROTECTION, format!("'{name}' is not authentication, integrity or privacy"))),
-    };
-    let mut protection = list(conf, PROTECTION).iter().map(level).collect::<Result<Vec<_>>>()?;
+    let mut protection = protection_levels(conf, PROTECTION)?;
     if protection.is_empty() {
         protection = vec![Protection::Privacy, Protection::Integrity, Protection::Authentication];
     }
     let allow_simple = conf.get_bool("ipc.client.fallback-to-simple-auth-allowed")?.unwrap_or(false);
-    Ok(Some(Kerberos { protection, allow_simple }))
+    Ok(Some(Kerberos { protection, allow_simple, principal: Principal::new(conf)? }))
+}
+
+fn protection_levels(conf: &Configuration, key: &str) -> Result<Vec<Protection>> {
+    let level = |name: &String| match name.to_ascii_lowercase().as_str() {
+        "authentication" => Ok(Protection::Authentication),
+        "integrity" => Ok(Protection::Integrity),
+        "privacy" => Ok(Protection::Privacy),
+        _ => Err(Error::setting(key, format!("'{name}' is not authentication, integrity or privacy"))),
+    };
+    list(conf, key).iter().map(level).collect()
 }
 
 fn block_size(conf: &Configuration) -> Result<Option<u64>> {
-    const KEY: &str = "dfs.blocksize";
-    match conf.get_size(KEY)? {
+    let key = if text(conf, "dfs.blocksize").is_some() { "dfs.blocksize" } else { "dfs.block.size" };
+    match conf.get_size(key)? {
         Some(size) if size == 0 || size % 512 != 0 => {
-            Err(Error::setting(KEY, format!("{size} is not a multiple of 512, the bytes that one checksum covers")))
+            Err(Error::setting(key, format!("{size} is not a multiple of 512, the bytes that one checksum covers")))
         }
         size => Ok(size),
     }
 }
 
-/// Reads an octal mask such as `027`, or what it permits, such as `u=rwx,g=rx,o=`.
-fn umask(conf: &Configuration) -> Result<u32> {
-    const KEY: &str = "fs.permissions.umask-mode";
-    let Some(value) = text(conf, KEY) else { return Ok(0o022) };
-    let bits = |letters: &str, meaning: &[(char, u32)]| {
-        letters.chars().try_fold(0, |all, letter| Some(all | meaning.iter().find(|(name, _)| *name == letter)?.1))
-    };
-    let symbolic = || {
-        value.split(',').try_fold(0o777, |mask, clause| {
-            let (who, may) = clause.trim().split_once('=')?;
-            let who = bits(who, &[('u', 0o700), ('g', 0o070), ('o', 0o007), ('a', 0o777)])?;
-            Some(mask & !(who & bits(may, &[('r', 0o444), ('w', 0o222), ('x', 0o111)])?))
-        })
-    };
-    let mask = u32::from_str_radix(&value, 8).ok().filter(|mask| *mask <= 0o777).or_else(symbolic);
-    mask.ok_or_else(|| Error::setting(KEY, format!("'{value}' is not a mask such as 022 or u=rwx,g=rx,o=")))
+/// The settings of the block pipeline, in the terms of `hdfs-native`.
+fn block_transfer(conf: &Configuration) -> Result<Vec<(&'static str, String)>> {
+    const PROTECTION: &str = "dfs.data.transfer.protection";
+    const ENABLE: &str = "dfs.client.block.write.replace-datanode-on-failure.enable";
+    const POLICY: &str = "dfs.client.block.write.replace-datanode-on-failure.policy";
+    const BEST_EFFORT: &str = "dfs.client.block.write.replace-datanode-on-failure.best-effort";
+    const MIN_REPLICAS: &str = "dfs.client.block.write.replace-datanode-on-failure.min-replication";
+
+    // It wants a replacement for every lost DataNode, where Hadoop goes on with two of three. It has no minimum, so a
+    // site that sets one gets all of its replicas or an error.
+    let best_effort = conf.get_bool(BEST_EFFORT)?.unwrap_or(number(conf, MIN_REPLICAS)?.unwrap_or(0u16) <= 1);
+    let mut settings = vec![(BEST_EFFORT, best_effort.to_string())];
+    settings.extend([ENABLE, POLICY].into_iter().filter_map(|key| Some((key, text(conf, key)?))));
+    // Any value turns SASL on, at the strongest level that a DataNode offers.
+    if !protection_levels(conf, PROTECTION)?.is_empty() || text(conf, refusals::DATA_TRANSFER_RESOLVER).is_some() {
+        settings.push((PROTECTION, "privacy".to_owned()));
+    }
+    Ok(settings)
 }
 
 #[cfg(test)]
@@ -204,6 +243,43 @@ mod tests {
         ];
         assert_eq!(settings("ha", &site).unwrap().namenodes, ["one:1", "two:8020"]);
         assert_eq!(settings("plain", &site).unwrap().namenodes, ["three:3"]);
+
+        assert_eq!(settings("ha:8020", &site).unwrap().namenodes, ["one:1", "two:8020"]);
+        assert_eq!(settings("plain:8020", &site).unwrap().namenodes, ["three:3"]);
+        assert!(settings("ha:9000", &site).unwrap_err().to_string().contains("write hdfs://ha/"));
+    }
+
+    #[test]
+    fn a_setting_that_cannot_be_followed_is_refused_only_where_it_would_apply() {
+        let kerberos = ("hadoop.security.authentication", "kerberos");
+        for (key, value, applies_with) in [
+            ("hadoop.rpc.socket.factory.class.default", "org.apache.hadoop.net.SocksSocketFactory", None),
+            ("hadoop.rpc.socket.factory.class.ClientProtocol", "com.example.StandardSocketFactory", None),
+            ("dfs.client.local.interfaces", "eth1", None),
+            ("dfs.client.failover.proxy.provider.ns", "com.example.ZooKeeperProvider", None),
+            ("dfs.client.failover.resolver.impl.ns", "a.B", Some(("dfs.client.failover.resolve-needed.ns", "true"))),
+            ("hadoop.security.saslproperties.resolver.class", "a.B", Some(kerberos)),
+            ("dfs.data.transfer.saslproperties.resolver.class", "a.B", Some(kerberos)),
+            ("hadoop.token.files", "/tokens", Some(kerberos)),
+            ("hadoop.security.kerberos.ticket.cache.path", "/another/cache", Some(kerberos)),
+            ("dfs.namenode.kerberos.principal", "nn@REALM", Some(kerberos)),
+        ] {
+            let entries = Vec::from_iter([(key, value)].into_iter().chain(applies_with));
+            assert!(settings("ns", &entries).unwrap_err().to_string().starts_with(key), "{key}");
+            assert_eq!(settings("ns", &[(key, value)]).is_ok(), applies_with.is_some(), "{key}");
+        }
+        let harmless = [
+            kerberos,
+            ("hadoop.rpc.socket.factory.class.default", "org.apache.hadoop.net.StandardSocketFactory"),
+            ("hadoop.rpc.socket.factory.class.ClientProtocol", ""),
+            ("hadoop.socks.server", "unused:1080"),
+            ("dfs.client.failover.proxy.provider.other", "com.example.ZooKeeperProvider"),
+            (
+                "dfs.client.failover.proxy.provider.ns",
+                "org.apache.hadoop.hdfs.server.namenode.ha.ObserverReadProxyProvider",
+            ),
+        ];
+        settings("ns", &harmless).unwrap();
     }
 
     #[test]
@@ -217,6 +293,8 @@ mod tests {
     fn a_bad_setting_is_named() {
         for (key, value) in [
             ("dfs.blocksize", "1000"),
+            ("dfs.block.size", "1000"),
+            ("dfs.data.transfer.protection", "secrecy"),
             ("dfs.replication", "0"),
             ("fs.permissions.umask-mode", "999"),
             ("hadoop.security.authentication", "ldap"),

@@ -2,33 +2,62 @@
 
 use std::time::{Duration, SystemTime};
 
-use howdah_hadoop::{BlockHost, BlockLocation, FilePath, FileStatus};
+use howdah_hadoop::{BlockHost, BlockLocation, FilePath, FileStatus, FileVersion};
 
+use crate::namenode::datanode::visible_length;
 use crate::namenode::messages::{DataNode, LocatedBlock, Status};
+use crate::settings::Settings;
 
-/// The version of a file that a writer holds. It cannot be read.
-pub(crate) const OPEN_FOR_WRITING: &str = "open-for-writing";
+/// The version of an open file whose last listed record cannot be finished.
+pub(crate) const CUT_IN_MID_RECORD: &str = "open-for-writing";
 
 /// The id tells a file from its replacement, and the time tells it from itself before an append or truncation.
 pub(crate) fn version(status: &Status) -> String {
     format!("{}-{}", status.file_id, status.modified_ms)
 }
 
-pub(crate) fn file_status(path: FilePath, mut status: Status) -> FileStatus {
+/// The version of a file that a writer held, and that had `length` bytes at least.
+fn open_version(status: &Status) -> String {
+    format!("open-{}-{}", status.file_id, status.length)
+}
+
+/// How `file` has changed, if it has. One that was open may have grown since, and been closed.
+pub(crate) fn change(file: &FileVersion, now: &Status) -> Option<String> {
+    let open = file.version.strip_prefix("open-").and_then(|rest| rest.split_once('-'));
+    match open {
+        Some((id, _)) if id != now.file_id.to_string() => Some("it was replaced".to_owned()),
+        Some((_, length)) => {
+            length.parse().is_ok_and(|length: u64| now.length < length).then(|| "it was cut".to_owned())
+        }
+        None if now.length != file.length => Some(format!("it had {} bytes and has {}", file.length, now.length)),
+        None => (version(now) != file.version).then(|| "it was written again".to_owned()),
+    }
+}
+
+pub(crate) async fn file_status(path: FilePath, mut status: Status, settings: &Settings) -> FileStatus {
     let modified = SystemTime::UNIX_EPOCH + Duration::from_millis(status.modified_ms);
     if status.is_dir() {
         return FileStatus::dir(path, modified);
     }
     let locations = status.locations.take().unwrap_or_default();
-    let (length, version) = if locations.under_construction && locations.last_block.is_some() {
-        // The NameNode leaves out the block being written, and may call a file with records empty.
-        // Nobody reads an empty file, so a byte is claimed: the read is what says why it cannot be done.
-        (status.length.max(1), OPEN_FOR_WRITING.to_owned())
-    } else {
-        (status.length, version(&status))
-    };
     let blocks = locations.blocks.iter().map(block_location).collect();
-    FileStatus::file(path, length, status.block_size, modified, version).with_blocks(blocks)
+    let mut file =
+        FileStatus::file(path, status.length, status.block_size, modified, version(&status)).with_blocks(blocks);
+    if !locations.under_construction {
+        return file;
+    }
+    // The NameNode's length is that of the full blocks and of the last one's first flush. Spark splits that much.
+    (file.version, file.open_length) = (open_version(&status), Some(status.length));
+    let is_growing = status.length > 0 && !locations.last_is_complete && status.erasure_coding.is_none();
+    if let Some(last) = locations.last_block.filter(|_| is_growing) {
+        match visible_length(&last, settings).await {
+            Some(visible) => file.open_length = Some(status.length.max(last.offset + visible)),
+            // A flush ends with a record, but a block ends anywhere.
+            None if last.block.length == 0 => file.version = CUT_IN_MID_RECORD.to_owned(),
+            None => {}
+        }
+    }
+    file
 }
 
 fn block_location(block: &LocatedBlock) -> BlockLocation {

@@ -14,7 +14,7 @@ use hdfs_native::file::FileWriter as NativeWriter;
 use howdah_hadoop::{Error, FilePath, FileWriter, Result};
 use tokio::net::TcpStream;
 
-use crate::failure::Failure;
+use crate::failure::{Detail, Failure};
 use crate::namenode::messages::{AbandonBlock, AddBlock, Block, DataNode, ErasureCoding, GetBlockLocations, Status};
 use crate::runtime::{self, guarded};
 use crate::settings::Settings;
@@ -41,18 +41,15 @@ pub(crate) struct HdfsWriter {
 impl HdfsWriter {
     pub(crate) async fn create(volume: HdfsVolume, path: FilePath) -> Result<Self> {
         let (native, lease_holder) = match create_native(&volume, &path).await {
-            Err(failure @ (Failure::Transfer(_) | Failure::TimedOut(_))) => {
-                volume.native.reset().await;
-                // This also finds the active NameNode, or says why there is none.
-                match volume.file_info(&path).await? {
-                    None => create_native(&volume, &path).await,
-                    Some(_) => Err(failure),
+            Ok(created) => created,
+            Err(failure) => {
+                if matches!(failure, Failure::Transfer(_) | Failure::TimedOut(_)) {
+                    // This says why no NameNode is active, if that is the cause.
+                    volume.file_info(&path).await?;
                 }
+                return Err(failure.about("create", &path));
             }
-            created => created,
-        }
-        .map_err(|failure| failure.about("create", &path))?;
-
+        };
         let file = volume.file_info(&path).await?.ok_or_else(|| Error::not_found(&path))?;
         let lease_holder = lease_holder.filter(|_| file.erasure_coding.is_none());
         Ok(Self { volume, path, native: Some(native), lease_holder, file, written: 0, dead_nodes: Vec::new() })
@@ -118,11 +115,8 @@ impl HdfsWriter {
         self.native.as_mut().expect("only finishing or dropping takes the writer")
     }
 
-    async fn describe(&mut self, failure: Failure) -> Error {
-        if let Failure::TimedOut(_) = failure {
-            self.volume.native.reset().await;
-        }
-        if failure.mentions("could only be") && !self.dead_nodes.is_empty() {
+    fn describe(&self, failure: Failure) -> Error {
+        if failure.detail() == Some(Detail::TooFewDataNodes) && !self.dead_nodes.is_empty() {
             let dead: Vec<_> = self.dead_nodes.iter().map(|node| node.id.host.as_str()).collect();
             return Error::unreachable(
                 format!("the DataNodes {} to write {}", dead.join(", "), self.path),
@@ -136,19 +130,13 @@ impl HdfsWriter {
 #[async_trait]
 impl FileWriter for HdfsWriter {
     async fn write(&mut self, data: Bytes) -> Result<()> {
-        match self.write_all(data).await {
-            Ok(()) => Ok(()),
-            Err(failure) => Err(self.describe(failure).await),
-        }
+        self.write_all(data).await.map_err(|failure| self.describe(failure))
     }
 
     async fn finish(mut self: Box<Self>) -> Result<()> {
         let closed = guarded(self.volume.settings().transfer_timeout(), self.native().close()).await;
         self.native = None;
-        match closed {
-            Ok(()) => Ok(()),
-            Err(failure) => Err(self.describe(failure).await),
-        }
+        closed.map_err(|failure| self.describe(failure))
     }
 }
 
@@ -171,9 +159,9 @@ async fn create_native(volume: &HdfsVolume, path: &FilePath) -> Result<(NativeWr
         overwrite: false,
         create_parent: false,
     };
-    let native = volume.native.get(&volume.namenodes).await?;
-    let writer = guarded(settings.call_timeout, native.client.create(path.path(), options)).await?;
-    Ok((writer, native.lease_holder.clone()))
+    let native = volume.native().await?;
+    let writer = guarded(settings.transfer_timeout(), native.client.create(path.path(), options)).await?;
+    Ok((writer, native.gateway.lease_holder()))
 }
 
 fn is_reed_solomon(policy: &ErasureCoding) -> bool {
@@ -182,9 +170,9 @@ fn is_reed_solomon(policy: &ErasureCoding) -> bool {
 }
 
 async fn is_alive(node: &DataNode, settings: &Settings) -> bool {
-    let host = if settings.use_datanode_hostname { &node.id.host } else { &node.id.address };
+    let host = settings.datanode_host(&node.id);
     let accepts = |port: u32, limit| async move {
-        matches!(tokio::time::timeout(limit, TcpStream::connect((host.as_str(), port as u16))).await, Ok(Ok(_)))
+        matches!(tokio::time::timeout(limit, TcpStream::connect((host, port as u16))).await, Ok(Ok(_)))
     };
     // The IPC port goes first because a secure DataNode logs an error when its transfer port is probed.
     accepts(node.id.ipc_port, IPC_PROBE_TIMEOUT).await || accepts(node.id.transfer_port, settings.connect_timeout).await

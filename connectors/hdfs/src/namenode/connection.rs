@@ -11,15 +11,15 @@ use tokio::net::TcpStream;
 use uuid::Uuid;
 
 use super::messages::{ConnectionContext, RequestHeader, RpcRequestHeader, RpcResponseHeader, User};
+use super::principal::Peer;
 use super::sasl::{self, Login, SecurityLayer};
 use crate::failure::Failure;
 use crate::settings::Settings;
 
-const PROTOCOL: &str = "org.apache.hadoop.hdfs.protocol.ClientProtocol";
 const RPC_VERSION: u8 = 9;
 const CONTEXT_CALL_ID: i32 = -3;
-const STATUS_SUCCESS: i32 = 0;
-const STATUS_ERROR: i32 = 1;
+pub(super) const STATUS_SUCCESS: i32 = 0;
+pub(super) const STATUS_ERROR: i32 = 1;
 
 /// Hadoop's own limit on an answer.
 const MAX_FRAME: usize = 128 << 20;
@@ -29,37 +29,48 @@ pub(super) struct Call {
     pub(super) client_id: Uuid,
     pub(super) id: i32,
     pub(super) sent_before: u32,
-    pub(super) method: &'static str,
+    pub(super) method: String,
     pub(super) body: Vec<u8>,
 }
 
 pub(super) struct Connection {
     socket: Socket,
+    protocol: &'static str,
     security: Option<SecurityLayer>,
 }
 
 impl Connection {
-    pub(super) async fn open(address: &str, client_id: Uuid, settings: &Settings) -> Result<Self, Failure> {
+    pub(super) async fn open(
+        address: &str,
+        protocol: &'static str,
+        client_id: Uuid,
+        settings: &Settings,
+    ) -> Result<Self, Failure> {
         let limit = settings.connect_timeout;
         let stream = tokio::time::timeout(limit, TcpStream::connect(address)).await;
         let stream = stream.map_err(|_| Failure::Transfer(format!("no connection in {limit:?}")))??;
         stream.set_nodelay(true)?;
+        let host = address.rsplit_once(':').map_or(address, |(host, _)| host).to_owned();
+        let peer = Peer { host, address: stream.peer_addr()?.ip() };
         let mut socket = Socket(BufReader::new(stream));
 
         let authentication = if settings.kerberos.is_some() { sasl::CALL_ID as u8 } else { 0 };
         socket.send(&[b'h', b'r', b'p', b'c', RPC_VERSION, 0, authentication]).await?;
         let login = match &settings.kerberos {
-            Some(kerberos) => sasl::log_in(&mut socket, kerberos).await?,
+            Some(kerberos) => sasl::log_in(&mut socket, kerberos, peer).await?,
             None => Login::Simple,
         };
-        // These are the users that `hdfs-native` acts as.
-        let (user, security) = match login {
-            Login::Simple => (std::env::var("HADOOP_USER_NAME").ok().or_else(|| whoami::username().ok()), None),
-            Login::Kerberos(security) => (std::env::var("HADOOP_PROXY_USER").ok(), security),
+        let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
+        let (own_name, security) = match login {
+            Login::Simple => (variable("HADOOP_USER_NAME").or_else(|| whoami::username().ok()), None),
+            Login::Kerberos(security) => (None, security),
         };
-        let context =
-            ConnectionContext { user: user.map(|effective| User { effective }), protocol: PROTOCOL.to_owned() };
-        let mut connection = Self { socket, security };
+        let user = match variable("HADOOP_PROXY_USER") {
+            Some(effective) => Some(User { effective, real: own_name }),
+            None => own_name.map(|effective| User { effective, real: None }),
+        };
+        let context = ConnectionContext { user, protocol: protocol.to_owned() };
+        let mut connection = Self { socket, protocol, security };
         connection
             .send(&frame(client_id.as_bytes(), CONTEXT_CALL_ID, -1, &context.encode_length_delimited_to_vec()))
             .await?;
@@ -68,7 +79,7 @@ impl Connection {
 
     /// The outer error ends the connection; the inner one is the NameNode's verdict on this call alone.
     pub(super) async fn call(&mut self, call: &Call) -> Result<Result<Bytes, Failure>, Failure> {
-        let header = RequestHeader { method: call.method.to_owned(), protocol: PROTOCOL.to_owned(), version: 1 };
+        let header = RequestHeader { method: call.method.clone(), protocol: self.protocol.to_owned(), version: 1 };
         let body = [&header.encode_length_delimited_to_vec()[..], &call.body].concat();
         self.send(&frame(call.client_id.as_bytes(), call.id, call.sent_before.cast_signed(), &body)).await?;
 
@@ -132,6 +143,10 @@ pub(super) fn frame(client_id: &[u8], call_id: i32, retry_count: i32, body: &[u8
     const KIND_PROTOBUF: i32 = 2;
     let header =
         RpcRequestHeader { kind: KIND_PROTOBUF, operation: 0, call_id, client_id: client_id.to_vec(), retry_count };
+    length_prefixed(&header, body)
+}
+
+pub(super) fn length_prefixed(header: &impl Message, body: &[u8]) -> Vec<u8> {
     let header = header.encode_length_delimited_to_vec();
     [&((header.len() + body.len()) as u32).to_be_bytes()[..], &header, body].concat()
 }

@@ -20,6 +20,7 @@ macro_rules! requests {
         }
     )*};
 }
+pub(super) use requests;
 
 requests! {
     "getFileInfo": GetFileInfo => FileInfo,
@@ -35,6 +36,19 @@ requests! {
 impl Status {
     pub(crate) fn is_dir(&self) -> bool {
         self.kind == 1
+    }
+
+    pub(crate) fn has_acl(&self) -> bool {
+        self.flags & 1 != 0
+    }
+
+    /// Whether it is the root of an encryption zone, or lies in one.
+    pub(crate) fn is_encrypted(&self) -> bool {
+        self.flags & 2 != 0
+    }
+
+    pub(crate) fn is_snapshottable(&self) -> bool {
+        self.flags & 8 != 0
     }
 }
 
@@ -86,6 +100,8 @@ pub(crate) struct ConnectionContext {
 pub(crate) struct User {
     #[prost(string, required, tag = "1")]
     pub(crate) effective: String,
+    #[prost(string, optional, tag = "2")]
+    pub(crate) real: Option<String>,
 }
 
 #[derive(Clone, Message)]
@@ -154,6 +170,8 @@ pub(crate) struct Status {
     pub(crate) name: Vec<u8>,
     #[prost(uint64, required, tag = "3")]
     pub(crate) length: u64,
+    #[prost(message, required, tag = "4")]
+    pub(crate) permission: Permission,
     #[prost(uint64, required, tag = "7")]
     pub(crate) modified_ms: u64,
     #[prost(uint64, required, tag = "11")]
@@ -162,12 +180,18 @@ pub(crate) struct Status {
     pub(crate) locations: Option<Locations>,
     #[prost(uint64, required, tag = "13")]
     pub(crate) file_id: u64,
+    #[prost(uint32, required, tag = "16")]
+    pub(crate) storage_policy: u32,
     #[prost(message, optional, tag = "17")]
     pub(crate) erasure_coding: Option<ErasureCoding>,
+    #[prost(uint32, required, tag = "18")]
+    pub(crate) flags: u32,
 }
 
 #[derive(Clone, Message)]
 pub(crate) struct ErasureCoding {
+    #[prost(string, optional, tag = "1")]
+    pub(crate) name: Option<String>,
     #[prost(message, optional, tag = "2")]
     pub(crate) schema: Option<ErasureSchema>,
     #[prost(uint32, required, tag = "4")]
@@ -204,6 +228,8 @@ pub(crate) struct Locations {
     pub(crate) under_construction: bool,
     #[prost(message, optional, tag = "4")]
     pub(crate) last_block: Option<LocatedBlock>,
+    #[prost(bool, required, tag = "5")]
+    pub(crate) last_is_complete: bool,
 }
 
 #[derive(Clone, Message)]

@@ -1,8 +1,13 @@
 //! A client of a cluster's NameNodes: it finds the active one, and follows it through a failover.
 
+mod amendments;
 mod connection;
+pub(crate) mod datanode;
+pub(crate) mod folder_messages;
+mod gateway;
 mod gssapi;
 pub(crate) mod messages;
+mod principal;
 mod sasl;
 
 use std::sync::Arc;
@@ -18,10 +23,14 @@ use tokio::sync::Semaphore;
 use uuid::Uuid;
 
 use self::connection::{Call, Connection};
+pub(crate) use self::gateway::Gateway;
 use self::messages::Request;
+pub(crate) use self::principal::Principal;
 use crate::failure::Failure;
 use crate::runtime;
 use crate::settings::Settings;
+
+const PROTOCOL: &str = "org.apache.hadoop.hdfs.protocol.ClientProtocol";
 
 /// Each call in flight has a connection to itself.
 const MAX_CONNECTIONS: usize = 16;
@@ -30,7 +39,7 @@ const MAX_CONNECTIONS: usize = 16;
 const MAX_IDLE: Duration = Duration::from_secs(10);
 
 /// With no other NameNode to wait for, only a brief outage is worth sitting out.
-pub(crate) const RETRIES_WITHOUT_HA: u32 = 3;
+const RETRIES_WITHOUT_HA: u32 = 3;
 
 pub(crate) struct NameNodes {
     pub(crate) settings: Settings,
@@ -73,25 +82,22 @@ impl NameNodes {
         }))
     }
 
-    /// Every NameNode's address, starting with the one last known to be active.
-    pub(crate) fn addresses(&self) -> Vec<String> {
-        let mut addresses: Vec<_> = self.nodes.iter().map(|node| node.address.clone()).collect();
-        addresses.rotate_left(self.active.load(Relaxed));
-        addresses
-    }
-
     /// Has the active NameNode carry out `request` once, however often it has to be sent.
     pub(crate) async fn call<R: Request>(self: &Arc<Self>, request: R) -> Result<R::Response, Failure> {
+        let answer = self.call_encoded(R::METHOD.to_owned(), request.encode_length_delimited_to_vec()).await?;
+        Ok(R::Response::decode_length_delimited(answer)?)
+    }
+
+    async fn call_encoded(self: &Arc<Self>, method: String, body: Vec<u8>) -> Result<Bytes, Failure> {
         let call = Call {
             client_id: self.client_id,
             id: (self.next_call.fetch_add(1, Relaxed) % (1 << 31)).cast_signed(),
             sent_before: 0,
-            method: R::METHOD,
-            body: request.encode_length_delimited_to_vec(),
+            method,
+            body,
         };
         let this = self.clone();
-        let answer = runtime::run(async move { this.call_with_failover(call).await }).await?;
-        Ok(R::Response::decode_length_delimited(answer)?)
+        runtime::run(async move { this.call_with_failover(call).await }).await
     }
 
     async fn call_with_failover(&self, mut call: Call) -> Result<Bytes, Failure> {
@@ -151,7 +157,7 @@ impl NameNodes {
             let pooled = node.idle.lock().pop().filter(|(since, _)| since.elapsed() < MAX_IDLE);
             let mut connection = match pooled {
                 Some((_, connection)) => connection,
-                None => Connection::open(&node.address, self.client_id, settings).await?,
+                None => Connection::open(&node.address, PROTOCOL, self.client_id, settings).await?,
             };
             let outcome = connection.call(call).await;
             match &outcome {

@@ -5,6 +5,7 @@ use prost::Message;
 use super::connection::{Socket, frame};
 use super::gssapi::Context;
 use super::messages::{Sasl, SaslMethod};
+use super::principal::Peer;
 use crate::failure::Failure;
 use crate::runtime;
 use crate::settings::{Kerberos, Protection};
@@ -12,7 +13,7 @@ use crate::settings::{Kerberos, Protection};
 /// Marks SASL both in a connection's greeting and on each of its frames.
 pub(super) const CALL_ID: i32 = -33;
 
-const SUCCESS: i32 = 0;
+pub(super) const SUCCESS: i32 = 0;
 const NEGOTIATE: i32 = 1;
 const INITIATE: i32 = 2;
 const CHALLENGE: i32 = 3;
@@ -25,7 +26,7 @@ pub(super) enum Login {
     Kerberos(Option<SecurityLayer>),
 }
 
-pub(super) async fn log_in(socket: &mut Socket, kerberos: &Kerberos) -> Result<Login, Failure> {
+pub(super) async fn log_in(socket: &mut Socket, kerberos: &Kerberos, peer: Peer) -> Result<Login, Failure> {
     send(socket, NEGOTIATE, None, Vec::new()).await?;
     let offer = receive(socket).await?;
     let offered = |name: &str| offer.methods.iter().find(|offered| offered.method == name).cloned();
@@ -44,11 +45,13 @@ pub(super) async fn log_in(socket: &mut Socket, kerberos: &Kerberos) -> Result<L
         return Ok(Login::Simple);
     };
 
-    let service = format!("{}@{}", method.protocol(), method.server_id());
+    let (service, host) = (method.protocol().to_owned(), method.server_id().to_owned());
+    let principal = kerberos.principal.clone();
     // This step may wait for the KDC.
     let (mut context, token) = runtime::run_blocking(move || {
-        let mut context = Context::new(&service)?;
+        let mut context = Context::new(&format!("{service}@{host}"))?;
         let token = context.step(&[])?;
+        principal.check(&service, &host, &token, &peer)?;
         Ok((context, token))
     })
     .await?;

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use bytes::Bytes;
-use howdah_hadoop::input::plan_splits;
+use howdah_hadoop::input::{ReadContext, plan_splits};
 use howdah_hadoop::text::TextFormat;
 use howdah_hadoop::{BlockLocation, Error};
 
@@ -90,20 +90,31 @@ async fn the_splits_of_a_file_open_it_once() {
     assert_eq!(cluster.run(&["counter", "GetBlockLocations"]), (before + 1).to_string());
 }
 
-#[tokio::test]
-async fn a_file_open_for_writing_is_refused_until_it_is_closed() {
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn a_file_open_for_writing_gives_the_lines_that_hadoop_reads() {
     let mut cluster = take_turn().await;
-    cluster.run(&["hold", "/growing/log", "first"]);
+    cluster.run(&["fs", "-mkdir", "/growing"]);
+    cluster.put("/growing/appended", b"a1\n", 1024, 3);
+    // Its first block ends in the middle of the first line that is added.
+    cluster.put("/growing/blocks", &[b"b".repeat(1021), b"\n".into()].concat(), 1024, 3);
+    cluster.put("/growing/closed", b"c1\n", 1024, 3);
+    let open = ["/growing/appended", "/growing/blocks", "/growing/new"];
     let client = cluster.client(&[]).await;
+    let context = ReadContext::new(client.all.clone(), tokio::runtime::Handle::current());
 
-    // The NameNode calls this file empty, so a job could easily pass over it.
-    let splits = plan_splits(&client.all, "hdfs:///growing", &TextFormat, 1).await.unwrap();
-    let outcome = client.read(splits[0].parts()[0].file(), 0..100).await;
-    assert!(!assert_fails_saying(outcome, &["/growing/log", "still open for writing"]).is_retryable());
-
-    cluster.run(&["hold", "/growing/log", "second"]);
-    cluster.run(&["release", "/growing/log"]);
-    assert_eq!(client.read_all("/growing/log").await.unwrap(), "first\nsecond\n");
+    for line in ["first", "second", "third", "closing"] {
+        open.iter().for_each(|file| drop(cluster.run(&["hold", file, line])));
+        let splits = plan_splits(&client.all, "hdfs:///growing", &TextFormat, 1).await.unwrap();
+        let wanted = cluster.run(&["hadoop-lines", "/growing"]);
+        if line == "closing" {
+            open.iter().for_each(|file| drop([cluster.run(&["hold", file, "late"]), cluster.run(&["release", file])]));
+        }
+        let context = context.clone();
+        let read = move || splits.iter().flat_map(|split| split.records(&TextFormat, &context)).collect();
+        let lines: howdah_hadoop::Result<Vec<String>> = tokio::task::spawn_blocking(read).await.unwrap();
+        assert_eq!(lines.unwrap().join(" "), wanted);
+        assert!(wanted.contains("c1 first"), "{wanted}");
+    }
 }
 
 #[tokio::test]

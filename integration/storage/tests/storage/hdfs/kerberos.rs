@@ -27,6 +27,8 @@ async fn kerberos_gives_locations_reads_and_writes_at_every_protection() {
     // A page of this listing is larger than one SASL message may be.
     cluster.run(&["populate", "/many", "1200"]);
 
+    cluster.run(&["hold", "/open", "flushed"]);
+
     for role in ["alice", "nobody"] {
         run_child(role, &cluster.folder);
     }
@@ -55,6 +57,8 @@ async fn connect(settings: &[(&str, &str)]) -> howdah_hadoop::Result<Client> {
 }
 
 async fn as_alice() {
+    the_namenodes_principal_is_checked().await;
+    assert_eq!(connect(&[]).await.unwrap().read_all("/open").await.unwrap(), "flushed\n");
     for protection in ["authentication", "integrity", "privacy"] {
         let client = connect(&[("hadoop.rpc.protection", protection), ("dfs.blocksize", "2k")]).await.unwrap();
         let input = client.fs.status(&client.path("/input")).await.unwrap().unwrap();
@@ -71,6 +75,23 @@ async fn as_alice() {
         let error = assert_fails_saying(client.fs.list(&client.path("/private")).await, &["/private", "user=alice"]);
         assert!(matches!(error, Error::Denied { .. }));
     }
+}
+
+async fn the_namenodes_principal_is_checked() {
+    const PRINCIPAL: &str = "dfs.namenode.kerberos.principal";
+    const PATTERN: &str = "dfs.namenode.kerberos.principal.pattern";
+    for (key, value) in [
+        (PRINCIPAL, "nn/localhost@EXAMPLE.COM"),
+        (PRINCIPAL, "hdfs/elsewhere@EXAMPLE.COM"),
+        (PRINCIPAL, "hdfs/localhost@OTHER.COM"),
+        (PRINCIPAL, "nn/_HOST@EXAMPLE.COM"),
+        (PATTERN, "hdfs/*@OTHER.COM"),
+    ] {
+        let error = assert_fails_saying(connect(&[(key, value)]).await, &[key, "hdfs/localhost@EXAMPLE.COM"]);
+        assert!(!error.is_retryable());
+    }
+    connect(&[(PRINCIPAL, "hdfs/_HOST@EXAMPLE.COM")]).await.unwrap();
+    connect(&[(PRINCIPAL, "nn/elsewhere@OTHER.COM"), (PATTERN, "{nn,hdfs}/*@EXAMPLE.COM")]).await.unwrap();
 }
 
 async fn with_no_ticket() {

@@ -104,7 +104,7 @@ pub(super) async fn take_turn() -> Turn {
             "dfs.client.failover.sleep.base.millis=50",
             "dfs.client.block.write.locateFollowingBlock.initial.delay.ms=20",
         ];
-        Mutex::new(MiniDfs::start("ha", &[&["--ha", "--datanodes=5"], &quick[..]].concat()))
+        Mutex::new(MiniDfs::start("ha", &[&["--ha", "--keys", "--datanodes=5"], &quick[..]].concat()))
     });
     Turn(CLUSTER.lock().await)
 }

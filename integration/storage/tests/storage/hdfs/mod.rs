@@ -2,11 +2,13 @@
 //!
 //! These tests break things, so they run clusters of their own and leave the testbed alone.
 
+mod commit_faults;
 mod datanodes;
 mod files;
 mod kerberos;
 mod minidfs;
 mod namenodes;
+mod overwrite;
 mod relay;
 
 use std::ops::Range;
@@ -14,7 +16,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use futures::TryStreamExt;
-use howdah_hadoop::{Configuration, FilePath, FileSystem, FileSystems, FileVersion, Result};
+use howdah_hadoop::{Configuration, FilePath, FileSystem, FileSystems, FileVersion, OutputJob, Result};
 
 const MIB: usize = 1 << 20;
 
@@ -55,6 +57,34 @@ impl Client {
 
     async fn write(&self, path: &str, data: &Bytes) -> Result<()> {
         self.fs.write_all(&self.path(path), data.clone(), true).await
+    }
+
+    /// Runs a whole job that writes `data` under each of `names`.
+    async fn run_job(&self, output: &str, overwrite: bool, names: &[&str], data: &Bytes) -> Result<()> {
+        let job = OutputJob::begin(&self.all, &self.path(output), overwrite, &[]).await?;
+        let mut files = Vec::new();
+        for name in names {
+            let written = async {
+                let mut writer = job.target().create(&self.all, "0", name).await?;
+                writer.write(data.clone()).await?;
+                writer.finish().await
+            };
+            match written.await {
+                Ok(file) => files.push(file),
+                Err(error) => return job.abort().await.and(Err(error)),
+            }
+        }
+        job.commit(files).await
+    }
+
+    /// Every file and folder below `dir`, hidden or not; none if it is missing.
+    async fn tree(&self, dir: &str) -> Vec<String> {
+        let dir = self.path(dir);
+        let entries = match self.fs.list_recursive(&dir).await {
+            Err(error) if error.is_not_found() => Vec::new(),
+            listed => listed.unwrap(),
+        };
+        entries.iter().map(|entry| entry.path.relative_to(&dir).unwrap().to_owned()).collect()
     }
 }
 

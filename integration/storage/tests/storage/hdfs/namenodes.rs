@@ -6,7 +6,7 @@ use howdah_hadoop::{Configuration, Error, OutputJob};
 use tokio::net::{TcpListener, TcpSocket};
 
 use super::minidfs::take_turn;
-use super::relay::Relay;
+use super::relay::{Fault, Relay};
 use super::{Client, assert_fails_saying, numbered};
 
 const IMPATIENT: (&str, &str) = ("ipc.client.rpc-timeout.ms", "2000");
@@ -102,10 +102,33 @@ async fn a_rename_whose_answer_is_lost_happens_once() {
     let mut cluster = take_turn().await;
     let relay = Relay::start(listener().await.0, cluster.active_address());
     let client = Client::connect(cluster.configuration(), &format!("hdfs://{}", relay.address), &[]).await.unwrap();
-    relay.lose_next_answer_to_a_rename();
+    relay.plan(|_, method| (method == "rename2").then_some(Fault::HangUpAfter), 1);
     client.fs.write_all(&client.path("/renamed-once"), Bytes::from("once"), false).await.unwrap();
-    assert!(relay.has_lost_it());
+    assert!(relay.faults_landed() == 1);
     assert_eq!(cluster.get("/renamed-once"), b"once");
+}
+
+#[tokio::test]
+async fn a_namenode_that_asks_for_another_try_gets_one_on_every_call_of_a_job() {
+    let mut cluster = take_turn().await;
+    let relay = Relay::start(listener().await.0, cluster.active_address());
+    let quick = [("dfs.client.failover.sleep.base.millis", "1")];
+    let client = Client::connect(cluster.configuration(), &format!("hdfs://{}", relay.address), &quick).await.unwrap();
+    for asked in ["getServerDefaults", "create", "addBlock", "complete", "getBlockLocations"] {
+        let busy = Fault::ThrowBefore("org.apache.hadoop.ipc.RetriableException");
+        relay.plan(move |_, method| (method == asked).then_some(busy), 6);
+        client.run_job("/retriable", true, &["part"], &Bytes::from(asked)).await.unwrap();
+        assert_eq!(client.read_all("/retriable/part").await.unwrap(), asked);
+        assert_eq!((relay.faults_landed(), cluster.get("/retriable/part")), (6, asked.into()));
+    }
+}
+
+#[tokio::test]
+async fn a_nameservice_with_the_default_port_is_the_nameservice() {
+    let mut cluster = take_turn().await;
+    cluster.put("/with-port", b"found", 1024, 3);
+    let client = Client::connect(cluster.configuration(), "hdfs://minidfs:8020/", &[]).await.unwrap();
+    assert_eq!(client.read_all("/with-port").await.unwrap(), "found");
 }
 
 #[tokio::test]

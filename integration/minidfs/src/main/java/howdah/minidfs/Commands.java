@@ -14,18 +14,29 @@ import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.BlockLocation;
 import org.apache.hadoop.fs.CreateFlag;
 import org.apache.hadoop.fs.FSDataOutputStream;
+import org.apache.hadoop.fs.FileStatus;
 import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.fs.FsShell;
 import org.apache.hadoop.fs.Path;
+import org.apache.hadoop.fs.QuotaUsage;
 import org.apache.hadoop.fs.permission.FsPermission;
 import org.apache.hadoop.hdfs.DFSTestUtil;
 import org.apache.hadoop.hdfs.DistributedFileSystem;
 import org.apache.hadoop.hdfs.MiniDFSCluster;
 import org.apache.hadoop.hdfs.protocol.CacheDirectiveInfo;
 import org.apache.hadoop.hdfs.protocol.CachePoolInfo;
+import org.apache.hadoop.hdfs.protocol.ErasureCodingPolicy;
 import org.apache.hadoop.hdfs.server.datanode.DataNode;
 import org.apache.hadoop.hdfs.server.protocol.NamenodeProtocols;
+import org.apache.hadoop.hdfs.tools.DFSAdmin;
 import org.apache.hadoop.io.EnumSetWritable;
+import org.apache.hadoop.io.LongWritable;
+import org.apache.hadoop.io.Text;
+import org.apache.hadoop.mapred.InputSplit;
+import org.apache.hadoop.mapred.JobConf;
+import org.apache.hadoop.mapred.RecordReader;
+import org.apache.hadoop.mapred.Reporter;
+import org.apache.hadoop.mapred.TextInputFormat;
 import org.apache.hadoop.metrics2.lib.MetricsRegistry;
 import org.apache.hadoop.metrics2.lib.MutableCounterLong;
 import org.apache.hadoop.util.ToolRunner;
@@ -35,6 +46,8 @@ import org.apache.hadoop.util.ToolRunner;
  * answer is one line: "ok RESULT" or "error CAUSE". docs/testing.md lists the commands.
  */
 final class Commands {
+  static final String ZONE_KEY = "key";
+
   private final MiniDFSCluster cluster;
   private final Configuration client;
   private final DistributedFileSystem fs;
@@ -70,6 +83,20 @@ final class Commands {
           throw new IOException("the shell failed; its message is on standard error");
         }
         return "";
+      case "dfsadmin":
+        if (ToolRunner.run(new DFSAdmin(new Configuration(client)), args) != 0) {
+          throw new IOException("dfsadmin failed; its message is on standard error");
+        }
+        return "";
+      case "zone":
+        fs.mkdirs(new Path(args[0]));
+        fs.createEncryptionZone(new Path(args[0]), ZONE_KEY);
+        return "";
+      case "storage-policy":
+        fs.setStoragePolicy(new Path(args[0]), args[1]);
+        return "";
+      case "attributes":
+        return attributes(new Path(args[0]));
       case "blocks":
         return blocks(new Path(args[0]));
       case "counter":
@@ -88,6 +115,8 @@ final class Commands {
       case "hold":
         hold(args[0], args[1]);
         return "";
+      case "hadoop-lines":
+        return lines(args[0]);
       case "release":
         held.remove(args[0]).close();
         return "";
@@ -115,6 +144,24 @@ final class Commands {
       default:
         throw new IllegalArgumentException("unknown command " + command);
     }
+  }
+
+  /** All that is set on a file or folder, and nothing that depends on its contents. */
+  private String attributes(Path path) throws IOException {
+    FileStatus status = fs.getFileStatus(path);
+    QuotaUsage quota = fs.getQuotaUsage(path);
+    ErasureCodingPolicy coding = fs.getErasureCodingPolicy(path);
+    return String.join(
+        " ",
+        status.getPermission().toString(),
+        status.getOwner() + ":" + status.getGroup(),
+        "acl=" + fs.getAclStatus(path).getEntries(),
+        "quota=" + quota.getQuota() + "," + quota.getSpaceQuota(),
+        "storage=" + fs.getStoragePolicy(path).getName(),
+        "coding=" + (coding == null ? "none" : coding.getName()),
+        "xattrs=" + fs.listXAttrs(path),
+        "encrypted=" + status.isEncrypted(),
+        "snapshottable=" + status.isSnapshotEnabled());
   }
 
   /** Each block as OFFSET,LENGTH,HOST,HOST... by Hadoop's own client, with hosts in order. */
@@ -174,6 +221,25 @@ final class Commands {
     }
     held.get(file).write((line + "\n").getBytes(StandardCharsets.UTF_8));
     held.get(file).hflush();
+  }
+
+  /** The lines that Spark's textFile reads: those of Hadoop's splits, less the empty splits. */
+  private String lines(String input) throws IOException {
+    JobConf job = new JobConf(client);
+    TextInputFormat.setInputPaths(job, input);
+    TextInputFormat format = new TextInputFormat();
+    format.configure(job);
+    List<String> lines = new ArrayList<>();
+    for (InputSplit split : format.getSplits(job, 1)) {
+      try (RecordReader<LongWritable, Text> reader =
+          format.getRecordReader(split, job, Reporter.NULL)) {
+        Text line = reader.createValue();
+        while (split.getLength() > 0 && reader.next(reader.createKey(), line)) {
+          lines.add(line.toString());
+        }
+      }
+    }
+    return String.join(" ", lines);
   }
 
   /** The NameNode is not told, so it goes on offering the node, as it does after a crash. */

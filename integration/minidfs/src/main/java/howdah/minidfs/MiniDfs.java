@@ -12,6 +12,8 @@ import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
 import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.crypto.key.KeyProvider;
+import org.apache.hadoop.crypto.key.KeyProviderFactory;
 import org.apache.hadoop.fs.FileUtil;
 import org.apache.hadoop.hdfs.HdfsConfiguration;
 import org.apache.hadoop.hdfs.MiniDFSCluster;
@@ -24,7 +26,7 @@ import org.apache.hadoop.net.StaticMapping;
 /**
  * Runs Hadoop's MiniDFSCluster with DataNodes on 127.0.0.2, 127.0.0.3, ... in two racks.
  *
- * <p>Usage: {@code MiniDfs FOLDER [--daemon] [--ha] [--kerberos] [--datanodes=N] [KEY=VALUE...]}
+ * <p>Usage: {@code MiniDfs FOLDER [--daemon] [--ha] [--kerberos] [--keys] [--datanodes=N] [KEY=VALUE...]}
  *
  * <p>It makes FOLDER, writes a client's site files to FOLDER/conf and prints "ready". It then obeys
  * {@link Commands} from standard input, and deletes FOLDER when that closes. A daemon takes no
@@ -40,6 +42,7 @@ public final class MiniDfs {
   private boolean daemon;
   private boolean ha;
   private boolean kerberos;
+  private boolean keys;
   private int dataNodes = 3;
 
   private MiniDfs(String[] args) {
@@ -58,6 +61,8 @@ public final class MiniDfs {
         ha = true;
       } else if (arg.equals("--kerberos")) {
         kerberos = true;
+      } else if (arg.equals("--keys")) {
+        keys = true;
       } else if (pair.length == 2 && pair[0].equals("--datanodes")) {
         dataNodes = Integer.parseInt(pair[1]);
       } else if (pair.length == 2 && !arg.startsWith("-")) {
@@ -118,6 +123,17 @@ public final class MiniDfs {
     }
     coreSite.forEach(server::set);
     hdfsSite.forEach(server::set);
+    if (keys) {
+      createKey();
+    }
+  }
+
+  /** Gives the NameNodes a key provider, which holds the key of every encryption zone. */
+  private void createKey() throws Exception {
+    server.set(KeyProviderFactory.KEY_PROVIDER_PATH, "jceks://file" + folder.resolve("keys.jceks"));
+    KeyProvider provider = KeyProviderFactory.getProviders(server).get(0);
+    provider.createKey(Commands.ZONE_KEY, KeyProvider.options(server));
+    provider.flush();
   }
 
   private MiniDFSCluster start() throws IOException {

@@ -1,0 +1,81 @@
+//! What the gateway changes in the messages of `hdfs-native`.
+//!
+//! Protobuf merges a message with whatever follows it, so appending a field sets it and leaves the rest as it was.
+
+use bytes::Bytes;
+use prost::Message;
+
+use super::messages::{LocatedBlock, Permission};
+use crate::failure::Failure;
+
+/// Longer than any block. Readers stay within the length that a listing found.
+const ENDLESS: u64 = 1 << 40;
+
+#[derive(Message)]
+struct Create {
+    #[prost(string, optional, tag = "3")]
+    holder: Option<String>,
+    #[prost(message, optional, tag = "9")]
+    unmasked: Option<Permission>,
+}
+
+/// Adds the mode that applies where a default ACL takes the place of the umask. Also returns the lease holder.
+pub(super) fn create(request: &[u8]) -> Result<(String, Vec<u8>), Failure> {
+    let holder = Create::decode(request)?.holder.unwrap_or_default();
+    let mode = Create { holder: None, unmasked: Some(Permission { bits: 0o666 }) }.encode_to_vec();
+    let mut amended = Vec::new();
+    prost::encoding::encode_varint((request.len() + mode.len()) as u64, &mut amended);
+    amended.extend(request.iter().chain(&mode));
+    Ok((holder, amended))
+}
+
+#[derive(Message)]
+struct Answer {
+    #[prost(message, optional, tag = "1")]
+    locations: Option<Locations>,
+}
+
+/// Every field of Hadoop's `LocatedBlocksProto`, with the inner messages left encoded.
+#[derive(Message)]
+struct Locations {
+    #[prost(uint64, required, tag = "1")]
+    length: u64,
+    #[prost(bytes = "vec", repeated, tag = "2")]
+    blocks: Vec<Vec<u8>>,
+    #[prost(bool, required, tag = "3")]
+    under_construction: bool,
+    #[prost(bytes = "vec", optional, tag = "4")]
+    last_block: Option<Vec<u8>>,
+    #[prost(bool, required, tag = "5")]
+    last_is_complete: bool,
+    #[prost(bytes = "vec", optional, tag = "6")]
+    encryption: Option<Vec<u8>>,
+    #[prost(bytes = "vec", optional, tag = "7")]
+    erasure_coding: Option<Vec<u8>>,
+}
+
+#[derive(Message)]
+struct Lengthened {
+    #[prost(message, required, tag = "1")]
+    block: BlockLength,
+}
+
+#[derive(Message)]
+struct BlockLength {
+    #[prost(uint64, required, tag = "4")]
+    length: u64,
+}
+
+/// Lets a reader into the block that is being written, which the NameNode leaves out of the file's length.
+pub(super) fn block_locations(response: Bytes) -> Result<Vec<u8>, Failure> {
+    let mut answer = Answer::decode_length_delimited(response.clone())?;
+    let is_growing = |file: &&mut Locations| !file.last_is_complete && file.erasure_coding.is_none();
+    let Some(file) = answer.locations.as_mut().filter(is_growing) else { return Ok(response.to_vec()) };
+    let Some(last) = &file.last_block else { return Ok(response.to_vec()) };
+
+    let start = LocatedBlock::decode(&last[..])?.offset;
+    file.blocks.pop_if(|block| LocatedBlock::decode(&block[..]).is_ok_and(|block| block.offset == start));
+    file.blocks.push([&last[..], &Lengthened { block: BlockLength { length: ENDLESS } }.encode_to_vec()].concat());
+    file.length = start + ENDLESS;
+    Ok(answer.encode_length_delimited_to_vec())
+}

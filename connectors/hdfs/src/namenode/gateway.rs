@@ -1,0 +1,177 @@
+//! Stands in for the NameNode towards `hdfs-native`, and carries each of its calls over our own connections.
+//!
+//! Left to itself, that crate believes any principal, falls back to no security, ignores proxy users and default ACLs,
+//! and gives up on a NameNode that asks it to try again. It has no hook for any of those, but it does take an address.
+//!
+//! The port is on loopback and acts as this user, so a caller must give a random key as its user name, and only one
+//! caller is served at a time.
+
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use bytes::{Buf, Bytes};
+use prost::Message;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::tcp::{OwnedReadHalf, OwnedWriteHalf};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::Mutex;
+use tokio_util::task::AbortOnDropHandle;
+use uuid::Uuid;
+
+use super::connection::{STATUS_ERROR, STATUS_SUCCESS, length_prefixed};
+use super::messages::{ConnectionContext, RequestHeader, RpcRequestHeader, RpcResponseHeader, Sasl};
+use super::{NameNodes, amendments, sasl};
+use crate::failure::Failure;
+use crate::runtime;
+
+/// A request holds at most a few paths and a pipeline of DataNodes.
+const MAX_REQUEST: u32 = 1 << 20;
+const GREETING_TIMEOUT: Duration = Duration::from_secs(60);
+const PAUSE_AFTER_FAILED_ACCEPT: Duration = Duration::from_millis(100);
+
+pub(crate) struct Gateway {
+    pub(crate) address: String,
+    shared: Arc<Shared>,
+    _listener: AbortOnDropHandle<()>,
+}
+
+struct Shared {
+    namenodes: Arc<NameNodes>,
+    key: String,
+    turn: Mutex<()>,
+    lease_holder: OnceLock<String>,
+}
+
+impl Gateway {
+    pub(crate) async fn open(namenodes: Arc<NameNodes>) -> Result<Self, Failure> {
+        let key = Uuid::new_v4().simple().to_string();
+        let shared = Arc::new(Shared { namenodes, key, turn: Mutex::new(()), lease_holder: OnceLock::new() });
+        let listener = runtime::run(async { Ok(TcpListener::bind("127.0.0.1:0").await?) }).await?;
+        let address = listener.local_addr()?.to_string();
+        let accepting = runtime::handle().spawn(accept(listener, shared.clone()));
+        Ok(Self { address, shared, _listener: AbortOnDropHandle::new(accepting) })
+    }
+
+    /// The user name that opens the gateway.
+    pub(crate) fn key(&self) -> &str {
+        &self.shared.key
+    }
+
+    /// The name under which the caller holds the files that it writes, once it has created one.
+    pub(crate) fn lease_holder(&self) -> Option<String> {
+        self.shared.lease_holder.get().cloned()
+    }
+}
+
+async fn accept(listener: TcpListener, shared: Arc<Shared>) {
+    loop {
+        match listener.accept().await {
+            Ok((stream, _)) => drop(tokio::spawn(serve(stream, shared.clone()))),
+            // The process is out of descriptors for now.
+            Err(_) => tokio::time::sleep(PAUSE_AFTER_FAILED_ACCEPT).await,
+        }
+    }
+}
+
+async fn serve(stream: TcpStream, shared: Arc<Shared>) -> Result<(), Failure> {
+    stream.set_nodelay(true)?;
+    let (mut reader, mut writer) = stream.into_split();
+    let greeting = tokio::time::timeout(GREETING_TIMEOUT, greet(&mut reader, &mut writer)).await;
+    if greeting.map_err(|_| Failure::TimedOut(GREETING_TIMEOUT))??.as_ref() != Some(&shared.key) {
+        return Ok(());
+    }
+    let (_turn, writer) = (shared.turn.lock().await, Arc::new(Mutex::new(writer)));
+    loop {
+        let (call_id, request) = receive(&mut reader).await?;
+        let (shared, writer) = (shared.clone(), writer.clone());
+        tokio::spawn(async move {
+            let answer = answer(call_id, shared.forward(request).await);
+            writer.lock().await.write_all(&answer).await
+        });
+    }
+}
+
+/// Returns the caller's user name.
+async fn greet(reader: &mut OwnedReadHalf, writer: &mut OwnedWriteHalf) -> Result<Option<String>, Failure> {
+    reader.read_exact(&mut [0; 7]).await?;
+    let (call_id, mut body) = receive(reader).await?;
+    // The caller must have security on, to use SASL with DataNodes. It is told that none is needed here.
+    if call_id == sasl::CALL_ID {
+        let done = Sasl { state: sasl::SUCCESS, token: None, methods: Vec::new() };
+        writer.write_all(&answer(call_id, Ok(done.encode_length_delimited_to_vec()))).await?;
+        (_, body) = receive(reader).await?;
+    }
+    Ok(ConnectionContext::decode_length_delimited(body)?.user.map(|user| user.effective))
+}
+
+async fn receive(reader: &mut OwnedReadHalf) -> Result<(i32, Bytes), Failure> {
+    let length = reader.read_u32().await?;
+    if length > MAX_REQUEST {
+        return Err(Failure::Transfer("the request is too long".to_owned()));
+    }
+    let mut frame = vec![0; length as usize];
+    reader.read_exact(&mut frame).await?;
+    let mut frame = Bytes::from(frame);
+    Ok((RpcRequestHeader::decode_length_delimited(&mut frame)?.call_id, frame))
+}
+
+fn answer(call_id: i32, outcome: Result<Vec<u8>, Failure>) -> Vec<u8> {
+    let mut header =
+        RpcResponseHeader { call_id: call_id.cast_unsigned(), status: STATUS_SUCCESS, ..Default::default() };
+    let body = outcome.unwrap_or_else(|failure| {
+        header.status = STATUS_ERROR;
+        header.exception_class = Some(failure.class().to_owned());
+        header.error_message = Some(failure.to_string());
+        Vec::new()
+    });
+    length_prefixed(&header, &body)
+}
+
+impl Shared {
+    async fn forward(&self, mut request: Bytes) -> Result<Vec<u8>, Failure> {
+        let method = RequestHeader::decode_length_delimited(&mut request)?.method;
+        let body = match method.as_str() {
+            "create" => {
+                prost::decode_length_delimiter(&mut request)?;
+                let (holder, amended) = amendments::create(request.chunk())?;
+                self.lease_holder.get_or_init(|| holder);
+                amended
+            }
+            _ => request.to_vec(),
+        };
+        let is_opening = method == "getBlockLocations";
+        let response = self.namenodes.call_encoded(method, body).await?;
+        if is_opening { amendments::block_locations(response) } else { Ok(response.to_vec()) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use howdah_hadoop::Configuration;
+
+    use super::*;
+    use crate::native::NativeClient;
+    use crate::settings::Settings;
+
+    #[tokio::test]
+    async fn only_the_holder_of_the_key_reaches_the_namenode() {
+        let namenode = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let settings = Settings::new(&namenode.local_addr().unwrap().to_string(), &Configuration::default()).unwrap();
+        let native = NativeClient::new(NameNodes::new(settings).await.unwrap()).await.unwrap();
+        let stranger = hdfs_native::ClientBuilder::new()
+            .with_url(format!("hdfs://{}", native.gateway.address))
+            .with_config_dir("/dev/null")
+            .with_config([("dfs.client.failover.max.attempts", "0")])
+            .with_user("guess")
+            .build()
+            .unwrap();
+        tokio::select! {
+            refused = stranger.get_file_info("/") => assert!(refused.is_err()),
+            _ = namenode.accept() => panic!("the stranger's call was passed on"),
+        }
+        tokio::select! {
+            answer = native.client.get_file_info("/") => panic!("{answer:?}"),
+            passed_on = namenode.accept() => assert!(passed_on.is_ok()),
+        }
+    }
+}
