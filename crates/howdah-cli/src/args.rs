@@ -51,8 +51,10 @@ pub(crate) enum Command {
     Doctor(crate::doctor::Doctor),
     /// Copy a folder or a file between HDFS, S3 and local disk
     Cp(crate::cp::Args),
-    /// Remove the shuffle files that killed programs left on this machine and in howdah.shuffle.dir
-    #[command(after_help = "Example:\n  howdah sweep --older-than 1h -D howdah.shuffle.dir=s3a://bucket/shuffle")]
+    /// Restore the outputs of killed programs, and remove their staged and shuffle files
+    #[command(
+        after_help = "Examples:\n  howdah sweep hdfs:///warehouse\n  howdah sweep --older-than 1h -D howdah.shuffle.dir=s3a://bucket/shuffle"
+    )]
     Sweep(Sweep),
     /// Place the tasks of any number of drivers
     Scheduler {
@@ -183,6 +185,9 @@ pub(crate) struct Print {
 
 #[derive(Args)]
 pub(crate) struct Sweep {
+    /// An output, or a folder to search for outputs [default: those that you began on this machine]
+    #[arg(value_name = "PATH")]
+    pub(crate) paths: Vec<String>,
     /// How long a program must have been silent. A running one gives a sign every minute
     #[arg(long, value_name = "AGE", default_value = "1h", value_parser = humantime::parse_duration)]
     pub(crate) older_than: Duration,

@@ -9,7 +9,6 @@ use howdah::hadoop::text::TextFormat;
 use howdah::{Context, Rdd, Result};
 use serde_json::json;
 use std::io::Write;
-use std::time::Duration;
 
 /// Each record's bytes. Unlike `Vec<u8>`, `Bytes` is encoded with one copy rather than byte by byte.
 fn records(context: &Context, input: &Input) -> Rdd<Bytes> {
@@ -102,9 +101,4 @@ pub(crate) fn splits(context: &Context, input: &Input, as_json: bool, out: &mut 
         }
     }
     Ok(())
-}
-
-pub(crate) fn sweep(context: &Context, older_than: Duration, out: &mut impl Write) -> Result<()> {
-    let swept = context.sweep(older_than)?;
-    Ok(writeln!(out, "removed {} files ({} bytes) of {} programs", swept.files, swept.bytes, swept.programs)?)
 }

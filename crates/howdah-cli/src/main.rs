@@ -6,6 +6,7 @@ mod cp;
 mod doctor;
 mod jobs;
 mod sql;
+mod sweep;
 mod words;
 
 use args::{Cli, Command};
@@ -37,7 +38,7 @@ fn run(command: Command, out: &mut Printer) -> Result<()> {
         Command::Doctor(doctor) => doctor.run(&mut out),
         Command::Sql(query) => query.run(&mut out),
         Command::Cp(args) => cp::run(&args),
-        Command::Sweep(args) => args.job.run(|context| jobs::sweep(context, args.older_than, &mut out)),
+        Command::Sweep(args) => args.job.run(|context| sweep::run(context, &args, &mut out)),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "howdah", &mut script);

@@ -159,7 +159,8 @@ impl<T: Data> Rdd<T> {
         let splits =
             bodies.iter().flat_map(|body| (0..body.layout.partitions()).map_while(|index| body.layout.split(index)));
         inputs.extend(splits.flat_map(|split| split.parts()).map(|part| part.path()).dedup().cloned());
-        Ok(block_on(OutputJob::begin(&driver.file_systems, &folder, output.overwrite, &inputs))?)
+        let job = block_on(OutputJob::begin(&driver.file_systems, &folder, output.overwrite, &inputs))?;
+        Ok(block_on(job.noted(&driver.file_systems)))
     }
 }
 
