@@ -205,3 +205,48 @@ fn exclusions_dry_runs_checks_and_failures_are_all_accounted_for() {
     assert_mentions(String::from_utf8_lossy(&ended.stderr), &["in/broken is a broken link"]);
     assert_eq!((&*contents(&to)["a"], &*contents(&to)["extra"]), (&b"new"[..], &b"kept"[..]));
 }
+
+#[test]
+fn exclusions_are_hadoops_globs() {
+    let folder = Folder::new();
+    let names = ["a.bin", "a.tmp", "d/e/b.tmp", "d/e/c", "d/x", "top/x", "{x}"];
+    names.iter().for_each(|name| drop(folder.put(&format!("in/{name}"), "")));
+    for (pattern, excluded) in [
+        ("*.{tmp,bin}", &["a.bin", "a.tmp", "d/e/b.tmp"][..]),
+        ("{d/e,top}/", &["d/e/b.tmp", "d/e/c", "top/x"]),
+        ("/{a.[^t]*,d/**/x}", &["a.bin", "d/x"]),
+        ("d/**", &["d/e/b.tmp", "d/e/c", "d/x"]),
+        (r"\{x\}", &["{x}"]),
+    ] {
+        let plan = cp(&[&folder.path("in"), &folder.path("out"), "--dry-run", "--exclude", pattern]).succeeds();
+        let left_out = names.into_iter().filter(|name| !plan.contains(&format!("/out/{name}\n")));
+        assert_eq!(Vec::from_iter(left_out), excluded, "{pattern}");
+    }
+    assert_mentions(cp(&["in", "out", "--exclude", "*.{tmp"]).fails(), &["not closed"]);
+}
+
+#[test]
+fn a_success_marker_comes_last_and_never_beside_or_above_a_failure() {
+    let folder = Folder::new();
+    for name in ["_SUCCESS", "good/_SUCCESS", "good/part", "bad/_SUCCESS", "bad/deep/part"] {
+        folder.put(&format!("in/{name}"), "");
+    }
+    let (from, to) = (folder.path("in"), folder.path("out"));
+    let markers = || Vec::from_iter(contents(&to).into_keys().filter(|name| name.ends_with("_SUCCESS")));
+    std::os::unix::fs::symlink("nowhere", folder.path("in/bad/deep/broken")).unwrap();
+    assert_mentions(cp(&[&from, &to]).fails(), &["bad/_SUCCESS: it is held back"]);
+    assert_eq!(markers(), ["good/_SUCCESS"]);
+
+    fs::remove_file(folder.path("in/bad/deep/broken")).unwrap();
+    assert_mentions(cp(&[&from, &to, "--update"]).succeeds(), &["copied 2 files", "skipped 3 files"]);
+    assert_same(&from, &to);
+
+    // While a part is under way, no marker above it may be there, not even one from an earlier copy.
+    folder.put("in/good/part", numbered(6 << 20));
+    let copy = Process::start(&mut cp(&[&from, &to, "--update", "--bandwidth", "10k"]));
+    eventually("the part is begun", || folder.list("out/good").iter().any(|name| name.starts_with('.')));
+    drop(copy);
+    assert_eq!(markers(), ["bad/_SUCCESS"]);
+    cp(&[&from, &to, "--update", "--check"]).succeeds();
+    assert_same(&from, &to);
+}

@@ -15,6 +15,15 @@ use std::io::Write;
 /// An upload takes this much more of a job than its parts do, which keeps the open ones to 2,000.
 const UPLOAD_PIECES: usize = 100;
 
+/// Removes what killed copies left and the `stale` files, and makes the empty folders.
+pub(super) fn prepare(runner: &Runner, trees: &Trees, stale: &[FilePath]) -> Result<()> {
+    let store = &*trees.target_store;
+    runner.wait(delete(store, stale))?;
+    runner.wait(delete(store, &trees.unfinished))?;
+    let folders = stream::iter(&trees.empty_folders).map(|folder| store.create_dir(folder));
+    runner.wait(async { Ok(folders.buffer_unordered(CONCURRENT_CALLS).try_collect::<()>().await?) })
+}
+
 pub(super) fn copy<'a>(
     runner: &Runner,
     trees: &Trees,
@@ -23,10 +32,6 @@ pub(super) fn copy<'a>(
     summary: &mut Summary<'a>,
 ) -> Result<()> {
     let store = &*trees.target_store;
-    runner.wait(delete(store, &trees.unfinished))?;
-    let folders = stream::iter(&trees.empty_folders).map(|folder| store.create_dir(folder));
-    runner.wait(async { Ok(folders.buffer_unordered(CONCURRENT_CALLS).try_collect::<()>().await?) })?;
-
     let mut copier = Copier { runner, store, replace, uploads: BTreeMap::new(), is_untidy: false };
     let pieces = |file: &&File| match in_parts(store, file) {
         Some((_, size)) => UPLOAD_PIECES + (file.source.length / size) as usize,
@@ -98,7 +103,7 @@ impl Copier<'_> {
         }
         outage.map_or(Ok(()), Err)?;
 
-        let failed_before = summary.failed.files;
+        let failed_before = summary.failed.len();
         let retried = runner.run(work, |finished| {
             let (uploads, started) = (&self.uploads, &started);
             let published = stream::iter(finished).map(|(index, outcomes)| async move {
@@ -115,7 +120,7 @@ impl Copier<'_> {
                 }
             }
         })?;
-        self.is_untidy |= retried || summary.failed.files > failed_before;
+        self.is_untidy |= retried || summary.failed.len() > failed_before;
         Ok(())
     }
 }

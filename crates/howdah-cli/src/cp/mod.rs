@@ -4,16 +4,19 @@
 
 mod compare;
 mod copy;
+mod exclusion;
+mod markers;
 mod piece;
 mod runner;
 mod tree;
 
 use crate::args::Job;
+use exclusion::Exclusion;
 use howdah::{Error, Result};
 use runner::Runner;
 use std::fmt;
 use std::io::{self, Write};
-use tree::{Exclusion, File, Listing, Trees};
+use tree::{File, Listing, Trees};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -45,7 +48,7 @@ pub(crate) struct Args {
     /// Bytes per second for the whole job, such as 500k, 200m or 1g
     #[arg(long, value_name = "RATE", value_parser = parse_rate)]
     bandwidth: Option<f64>,
-    /// Leave out a name such as '*.tmp' at any depth, or a path such as /logs/2025-* below SOURCE
+    /// Leave out a name such as '*.{tmp,bak}' at any depth, or a path such as /logs/2025-* below SOURCE
     #[arg(long, value_name = "PATTERN")]
     exclude: Vec<Exclusion>,
     #[command(flatten)]
@@ -62,49 +65,38 @@ fn parse_rate(text: &str) -> Result<f64, &'static str> {
     rate.filter(|rate| rate.is_finite() && *rate >= 1.0).ok_or("give a rate above 0 with its unit, such as 200m")
 }
 
-#[derive(Default)]
-struct Count {
-    files: u64,
-    bytes: u64,
-}
-
-impl Count {
-    fn add(&mut self, file: &File) {
-        self.files += 1;
-        self.bytes += file.source.length;
-    }
-}
-
-impl fmt::Display for Count {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} file{} ({} bytes)", self.files, if self.files == 1 { "" } else { "s" }, self.bytes)
-    }
+fn count(files: &[&File]) -> String {
+    let bytes: u64 = files.iter().map(|file| file.source.length).sum();
+    format!("{} file{} ({bytes} bytes)", files.len(), if files.len() == 1 { "" } else { "s" })
 }
 
 /// What has become of the files so far.
 #[derive(Default)]
 struct Summary<'a> {
     copied: Vec<&'a File>,
-    skipped: Count,
-    failed: Count,
+    skipped: Vec<&'a File>,
+    failed: Vec<&'a File>,
 }
 
-impl Summary<'_> {
-    fn fail(&mut self, file: &File, reason: impl fmt::Display) {
-        self.failed.add(file);
+impl<'a> Summary<'a> {
+    fn fail(&mut self, file: &'a File, reason: impl fmt::Display) {
+        self.failed.push(file);
         complain(format_args!("{}: {reason}", file.source.path));
     }
 
     fn print(&self, dry_run: bool) -> io::Result<()> {
-        let (mut out, mut copied) = (io::BufWriter::new(io::stdout().lock()), Count::default());
-        for file in &self.copied {
-            copied.add(file);
-            if dry_run {
-                writeln!(out, "{} -> {}", file.source.path, file.target)?;
-            }
+        let mut out = io::BufWriter::new(io::stdout().lock());
+        for file in self.copied.iter().filter(|_| dry_run) {
+            writeln!(out, "{} -> {}", file.source.path, file.target)?;
         }
         let verb = if dry_run { "would copy" } else { "copied" };
-        writeln!(out, "{verb} {copied}, skipped {}, failed {}", self.skipped, self.failed)?;
+        writeln!(
+            out,
+            "{verb} {}, skipped {}, failed {}",
+            count(&self.copied),
+            count(&self.skipped),
+            count(&self.failed)
+        )?;
         out.flush()
     }
 }
@@ -135,7 +127,7 @@ fn copy_trees(runner: &Runner, args: &Args) -> Result<()> {
     }
 
     let mut summary = Summary::default();
-    trees.unlisted.iter().for_each(complain);
+    trees.unlisted.iter().for_each(|(_, error)| complain(error));
     let ended = choose(runner, args, &trees, &mut summary).and_then(|chosen| {
         if only_checks {
             for file in chosen {
@@ -145,12 +137,7 @@ fn copy_trees(runner: &Runner, args: &Args) -> Result<()> {
         } else if args.dry_run {
             summary.copied = chosen;
         } else {
-            copy::copy(runner, &trees, chosen, args.update || args.overwrite, &mut summary)?;
-            if args.check {
-                check(runner, &trees, &mut summary)?;
-            } else if summary.copied.first().is_some_and(|file| file.target.scheme() == "file") {
-                fail_missing(&runner.wait(trees.list_target())?, &mut summary);
-            }
+            markers::copy_with_markers_last(runner, args, &trees, chosen, &mut summary)?;
         }
         Ok(())
     });
@@ -160,7 +147,7 @@ fn copy_trees(runner: &Runner, args: &Args) -> Result<()> {
         _ => Err(error),
     });
     ended?;
-    match summary.failed.files + trees.unlisted.len() as u64 {
+    match summary.failed.len() + trees.unlisted.len() {
         0 => Ok(printed?),
         failures => Err(Error::new(format_args!(
             "{failures} of the files and folders failed; mend the causes above, then run the copy with --update"
@@ -168,19 +155,44 @@ fn copy_trees(runner: &Runner, args: &Args) -> Result<()> {
     }
 }
 
+fn copy_and_check<'a>(
+    runner: &Runner,
+    args: &Args,
+    trees: &Trees,
+    files: Vec<&'a File>,
+    summary: &mut Summary<'a>,
+) -> Result<()> {
+    let Some(is_local) = files.first().map(|file| file.target.scheme() == "file") else { return Ok(()) };
+    let mut round = Summary::default();
+    let ended = copy::copy(runner, trees, files, args.update || args.overwrite, &mut round).and_then(|()| {
+        if args.check {
+            check(runner, trees, &mut round)?;
+        } else if is_local {
+            fail_missing(&runner.wait(trees.list_target())?, &mut round);
+        }
+        Ok(())
+    });
+    summary.copied.append(&mut round.copied);
+    summary.failed.append(&mut round.failed);
+    ended
+}
+
 /// The files to copy, in order. The rest are counted as skipped.
-fn choose<'a>(runner: &Runner, args: &Args, trees: &'a Trees, summary: &mut Summary) -> Result<Vec<&'a File>> {
+fn choose<'a>(runner: &Runner, args: &Args, trees: &'a Trees, summary: &mut Summary<'a>) -> Result<Vec<&'a File>> {
     let (mut chosen, mut doubtful) = (Vec::new(), Vec::new());
     for file in &trees.files {
         match file.existing.as_ref().filter(|existing| existing.length == file.source.length && !args.overwrite) {
-            Some(_) if args.size_only => summary.skipped.add(file),
+            _ if file.source.open_length.is_some() => {
+                summary.fail(file, "it is still open for writing; copy it once it is closed, or --exclude it");
+            }
+            Some(_) if args.size_only => summary.skipped.push(file),
             Some(existing) => doubtful.push((file, existing)),
             None => chosen.push(file),
         }
     }
     for ((file, _), same) in doubtful.iter().zip(compare::are_same(runner, trees, &doubtful)?) {
         match same {
-            Ok(true) => summary.skipped.add(file),
+            Ok(true) => summary.skipped.push(file),
             Ok(false) => chosen.push(*file),
             Err(error) => summary.fail(file, error),
         }

@@ -1,41 +1,14 @@
 //! Lists the source and the target, and refuses a copy that cannot work.
 
+use super::exclusion::Exclusion;
 use futures::{StreamExt, stream};
 use howdah::hadoop::{self, FilePath, FileStatus, FileSystem, FileSystems, RenamingFileSystem};
 use howdah::{Error, Result};
 use std::collections::{BTreeMap, BTreeSet};
-use std::str::FromStr;
 use std::sync::Arc;
 
 /// How many small requests the driver keeps in flight.
 pub(super) const CONCURRENT_CALLS: usize = 32;
-
-/// A pattern of `--exclude`.
-#[derive(Clone)]
-pub(super) struct Exclusion {
-    pattern: glob::Pattern,
-    only_folders: bool,
-}
-
-impl FromStr for Exclusion {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let path = text.trim_end_matches('/');
-        let rooted = path.strip_prefix('/').map_or_else(|| format!("**/{path}"), str::to_owned);
-        if path.is_empty() || path.contains("://") {
-            return Err("give a name, or a path below SOURCE");
-        }
-        Ok(Self { pattern: glob::Pattern::new(&rooted).map_err(|error| error.msg)?, only_folders: path != text })
-    }
-}
-
-impl Exclusion {
-    fn covers(&self, relative: &str, is_dir: bool) -> bool {
-        let options = glob::MatchOptions { require_literal_separator: true, ..glob::MatchOptions::new() };
-        (is_dir || !self.only_folders) && self.pattern.matches_with(relative, options)
-    }
-}
 
 /// A file of the source.
 pub(super) struct File {
@@ -54,7 +27,7 @@ pub(super) struct Listing {
     passed: BTreeSet<FilePath>,
     /// Files that a writer has not published, and never will if it was killed.
     pub(super) unfinished: Vec<FilePath>,
-    unlisted: Vec<hadoop::Error>,
+    unlisted: Vec<(FilePath, hadoop::Error)>,
 }
 
 impl Listing {
@@ -65,8 +38,10 @@ impl Listing {
         let (mut listing, mut level) = (Self::default(), vec![root.clone()]);
         listing.folders.insert(root.clone());
         while !level.is_empty() {
-            let list =
-                |dir| async move { if is_flat { store.list_recursive(&dir).await } else { store.list(&dir).await } };
+            let list = |dir| async move {
+                let listed = if is_flat { store.list_recursive(&dir).await } else { store.list(&dir).await };
+                listed.map_err(|error| (dir, error))
+            };
             let mut listed = stream::iter(std::mem::take(&mut level)).map(list).buffered(CONCURRENT_CALLS);
             while let Some(entries) = listed.next().await {
                 for entry in entries.map_err(|error| listing.unlisted.push(error)).unwrap_or_default() {
@@ -99,8 +74,8 @@ pub(super) struct Trees {
     pub(super) empty_folders: Vec<FilePath>,
     /// What killed copies left in the target.
     pub(super) unfinished: Vec<FilePath>,
-    /// Why some folders of the source are left out.
-    pub(super) unlisted: Vec<hadoop::Error>,
+    /// The target's folders whose sources could not be listed, and why.
+    pub(super) unlisted: Vec<(FilePath, hadoop::Error)>,
     /// The folders that the copy writes in. The first holds the others.
     target_folders: BTreeSet<FilePath>,
     is_one_file: bool,
@@ -140,7 +115,7 @@ impl Trees {
             files: found.files.into_values().map(file).collect(),
             empty_folders: Vec::new(),
             unfinished: Vec::new(),
-            unlisted: found.unlisted,
+            unlisted: found.unlisted.into_iter().map(|(dir, error)| (place(&dir), error)).collect(),
             target_folders: found.folders.iter().map(place).chain(target.parent().filter(|_| !top.is_dir)).collect(),
             is_one_file: !top.is_dir,
         };
@@ -187,7 +162,7 @@ impl Trees {
         // Another copy may be writing other files in these folders.
         listing.unfinished =
             RenamingFileSystem::begun_for(listing.unfinished, self.files.iter().map(|file| &file.target));
-        listing.unlisted.pop().map_or(Ok(listing), |error| Err(error.into()))
+        listing.unlisted.pop().map_or(Ok(listing), |(_, error)| Err(error.into()))
     }
 }
 
