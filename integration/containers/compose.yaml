@@ -49,7 +49,8 @@ services:
 
   scheduler:
     <<: *howdah
-    command: scheduler --bind 0.0.0.0:50050
+    # The last test kills a host, which closes no connection.
+    command: scheduler --bind 0.0.0.0:50050 --executor-timeout 20
 
   executor1:
     <<: *executor

@@ -92,39 +92,42 @@ class Locality(ClusterTest):
 
 class Access(ClusterTest):
     def ask(self, url: str, *options: str) -> str:
-        return run("client", "curl", "--silent", "--include", "--noproxy", "*", "--max-time", "30", *options, url)
+        curl = ["curl", "--silent", "--include", "--noproxy", "*", "--max-time", "30", "--cacert", "/share/ca.pem"]
+        return run("client", *curl, *options, url)
 
     def test_every_port_refuses_another_host_without_the_secret(self) -> None:
         executor_calls = [
-            "howdah.v1.Executor/Ask",
+            "howdah.v2.Executor/Ask",
             "ballista.protobuf.ExecutorGrpc/LaunchMultiTask",
             "arrow.flight.protocol.FlightService/DoGet",
         ]
-        scheduler_calls = ["howdah.v1.Scheduler/Attach", "ballista.protobuf.SchedulerGrpc/ExecuteQuery"]
+        scheduler_calls = ["howdah.v2.Scheduler/Attach", "ballista.protobuf.SchedulerGrpc/ExecuteQuery"]
         servers = [(f"executor{host[-1]}", host, executor_calls) for host in HOSTS]
-        grpc = ["--http2-prior-knowledge", "--header", "Content-Type: application/grpc", "--data", ""]
+        grpc = ["--http2", "--header", "Content-Type: application/grpc", "--data", ""]
         unauthenticated = "grpc-status: 16"
         (SHARE / "header").write_text("Authorization: Bearer " + (SHARE.parent / "secret").read_text())
+        (SHARE / "ca.pem").write_text(run("client", "howdah", "scheduler", "--print-ca"))
         right, wrong = ["--header", "@/share/header"], ["--header", "Authorization: Bearer wrong"]
 
         for service, host, calls in [("scheduler", "scheduler", scheduler_calls), *servers]:
             ports = cluster.listening_ports(service)
             self.assertEqual(len(ports), 1, f"{service} listens on {ports}")
-            address = f"http://{host}:{ports.pop()}"
+            address = f"https://{host}:{ports.pop()}"
             with self.subTest(address):
                 for offer in ([], wrong):
-                    self.assertIn("HTTP/1.1 401", self.ask(f"{address}/api/jobs", *offer))
+                    self.assertIn("HTTP/1.1 401", self.ask(f"{address}/api/jobs", "--http1.1", *offer))
                     for call in calls:
                         self.assertIn(unauthenticated, self.ask(f"{address}/{call}", *grpc, *offer))
-                self.assertRegex(self.ask(f"{address}/api/jobs", *right), "HTTP/1.1 (200|404)")
+                self.assertRegex(self.ask(f"{address}/api/jobs", "--http1.1", *right), "HTTP/1.1 (200|404)")
                 self.assertNotIn(unauthenticated, self.ask(f"{address}/{calls[0]}", *grpc, *right))
+                self.assertIn("HTTP/1.1 400", self.ask(address.replace("https", "http")))
 
     def test_a_driver_or_executor_without_the_secret_is_told_what_it_lacks(self) -> None:
         driver = ["count", ONE_REPLICA, f"--master={MASTER}"]
-        for role in (driver, ["executor", f"--scheduler={MASTER}", "--insecure"]):
-            refused = attempt("client", "env", "-u", "HOWDAH_SECRET_FILE", "howdah", *role)
+        for role in (driver, ["executor", f"--scheduler={MASTER}"]):
+            refused = attempt("client", "env", "-u", "HOWDAH_SECRET_FILE", "HOME=/tmp/stranger", "howdah", *role)
             self.assertNotEqual(refused.returncode, 0)
-            self.assertIn("HOWDAH_SECRET", refused.stderr)
+            self.assertRegex(refused.stderr, "does not share the secret.*HOWDAH_SECRET")
 
 
 class OverSsh(ClusterTest):

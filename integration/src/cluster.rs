@@ -1,4 +1,4 @@
-use crate::{Folder, Process};
+use crate::{Folder, Process, Run, secret, with_secret};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -17,8 +17,8 @@ pub struct Cluster {
 impl Cluster {
     /// Starts `program` as a scheduler, with these further arguments, and as `executors` executors.
     pub fn start(program: &Path, executors: usize, scheduler_args: &[&str]) -> Self {
-        let mut scheduler =
-            Process::start(Command::new(program).args(["scheduler", "--bind", "127.0.0.1:0"]).args(scheduler_args));
+        let bind = ["scheduler", "--bind", "127.0.0.1:0"];
+        let mut scheduler = Process::start(with_secret(Command::new(program).args(bind).args(scheduler_args)));
         let master = scheduler.line_with("df://").split(' ').next_back().unwrap().to_owned();
         let mut cluster =
             Self { executors: Vec::new(), scheduler, master, program: program.into(), disks: Folder::new() };
@@ -33,10 +33,20 @@ impl Cluster {
             let disk = format!("howdah.local.dir={}", self.disk(index));
             let args =
                 ["executor", "--scheduler", &self.master, "--host", &Self::host(index), "--cores", "1", "-D", &disk];
-            self.executors
-                .push(Process::start(Command::new(&self.program).args(args).current_dir(self.disks.path(""))));
+            let mut executor = Command::new(&self.program);
+            self.executors.push(Process::start(with_secret(executor.args(args).current_dir(self.disks.path("")))));
         }
         self.executors[first..].iter_mut().for_each(|executor| drop(executor.line_with("has joined")));
+    }
+
+    /// A `curl` that trusts the servers and shows them the secret.
+    pub fn curl(&self) -> Command {
+        let authority = with_secret(Command::new(&self.program).args(["scheduler", "--print-ca"])).succeeds();
+        let header = self.disks.put("header", format!("Authorization: Bearer {}", secret()));
+        let mut curl = Command::new("curl");
+        curl.args(["--silent", "--show-error", "--fail", "--noproxy", "*", "--header", &format!("@{header}")]);
+        curl.args(["--cacert", &self.disks.put("ca.pem", authority)]);
+        curl
     }
 
     /// The host of the executor with this index.

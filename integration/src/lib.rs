@@ -7,6 +7,7 @@ mod files;
 mod flaky;
 mod process;
 mod report;
+mod secret;
 mod testbed;
 
 pub use cluster::Cluster;
@@ -14,6 +15,7 @@ pub use files::{Folder, files_under, word_counts, words};
 pub use flaky::FlakyS3;
 pub use process::{Process, Run, assert_mentions, eventually, howdah, howdah_program};
 pub use report::{Attempt, Report, Stage};
+pub use secret::{secret, with_secret};
 pub use testbed::{hadoop, s3_endpoint, unique};
 
 /// Has rustdoc compile the manual's Rust samples.

@@ -18,7 +18,7 @@ pub fn howdah_program() -> PathBuf {
 /// A command that runs the `howdah` program.
 pub fn howdah(args: &[&str]) -> Command {
     let mut command = Command::new(howdah_program());
-    command.args(args).stdin(Stdio::null());
+    crate::with_secret(&mut command).args(args).stdin(Stdio::null());
     command
 }
 

@@ -5,7 +5,9 @@
 //! own_cluster executor 127.0.0.1:50050 127.0.0.2
 //! ```
 //!
-//! Settings come from `HADOOP_CONF_DIR`, and from `key=value` arguments after these.
+//! Settings come from `HADOOP_CONF_DIR`, and from `key=value` arguments after these. Keep keys out of those.
+//!
+//! Ballista's servers let in whoever reaches their ports. On a shared machine, use `howdah scheduler` instead.
 
 use std::error::Error;
 use std::net::SocketAddr;
@@ -61,7 +63,7 @@ async fn executor(plugin: &Plugin, scheduler: SocketAddr, host: &str) -> Result<
         ..ExecutorProcessConfig::default()
     };
 
-    plugin.configure_executor(&mut config);
+    plugin.configure_executor(&mut config)?;
 
     Ok(start_executor_process(Arc::new(config)).await?)
 }

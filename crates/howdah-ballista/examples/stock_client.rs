@@ -3,6 +3,8 @@
 //! ```sh
 //! stock_client df://127.0.0.1:50050 hdfs:///events/ 'select count(*) from t'
 //! ```
+//!
+//! Ballista's own servers, as in `own_cluster`, have no secret and no TLS. For those, write `http://HOST:PORT`.
 
 use std::error::Error;
 
@@ -10,6 +12,7 @@ use ballista::prelude::{SessionConfigExt, SessionContextExt};
 use datafusion::arrow::util::pretty::pretty_format_batches;
 use datafusion::execution::SessionStateBuilder;
 use datafusion::prelude::{ParquetReadOptions, SessionConfig, SessionContext};
+use howdah_ballista::Access;
 use howdah_ballista::ballista_55::Plugin;
 use howdah_hadoop::Configuration;
 
@@ -18,12 +21,22 @@ async fn main() -> Result<(), Box<dyn Error>> {
     let [_, scheduler, table, sql] = &std::env::args().collect::<Vec<_>>()[..] else {
         return Err("usage: stock_client df://HOST:PORT TABLE_URL SQL".into());
     };
-    println!("{}", query(scheduler, table, sql).await?);
+    let access = (!scheduler.starts_with("http://")).then(Access::from_env).transpose()?;
+    println!("{}", query(scheduler, access, table, sql).await?);
     Ok(())
 }
 
-pub(crate) async fn query(scheduler: &str, table: &str, sql: &str) -> Result<String, Box<dyn Error>> {
-    let state = SessionStateBuilder::new().with_default_features().with_config(SessionConfig::new_with_ballista());
+pub(crate) async fn query(
+    scheduler: &str,
+    access: Option<Access>,
+    table: &str,
+    sql: &str,
+) -> Result<String, Box<dyn Error>> {
+    let mut config = SessionConfig::new_with_ballista();
+    if let Some(access) = access {
+        config = access.configure_client(config)?;
+    }
+    let state = SessionStateBuilder::new().with_default_features().with_config(config);
 
     let state = Plugin::new(Configuration::load()?)?.register_connectors(state.build())?;
 

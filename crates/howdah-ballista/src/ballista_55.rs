@@ -1,6 +1,7 @@
 //! Howdah for those who run Ballista 55's own scheduler, executor or client.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use ballista_core::utils::default_session_builder;
 use ballista_executor::execution_engine::{DefaultExecutionEngine, ExecutionEngine};
@@ -16,7 +17,10 @@ use howdah_hadoop::{Configuration, FilePath, FileSystems};
 use howdah_locality::Waits;
 
 use crate::plugin::{BallistaScheduler, BlockPlanner, Connectors, Policy, SharedShuffle};
-use crate::{Error, Result};
+use crate::{Error, Result, work_folder};
+
+/// Ballista's own default.
+const EXECUTOR_WAIT: Duration = Duration::from_secs(180);
 
 /// Adds HDFS and S3, placement beside blocks, and shuffle in shared storage to Ballista's SQL jobs.
 ///
@@ -28,13 +32,22 @@ pub struct Plugin {
     places_scans: bool,
     shuffle_dir: Option<FilePath>,
     pub(crate) memory: Option<u64>,
+    /// How long `howdah scheduler` keeps a SQL job once its last executor is lost.
+    pub(crate) executor_wait: Duration,
 }
 
 impl Default for Plugin {
     /// With no settings at all, not even those of `HADOOP_CONF_DIR`.
     fn default() -> Self {
         let file_systems = crate::file_systems(Configuration::default());
-        Self { file_systems, waits: Waits::default(), places_scans: true, shuffle_dir: None, memory: None }
+        Self {
+            file_systems,
+            waits: Waits::default(),
+            places_scans: true,
+            shuffle_dir: None,
+            memory: None,
+            executor_wait: EXECUTOR_WAIT,
+        }
     }
 }
 
@@ -57,6 +70,7 @@ impl Plugin {
                 places_scans: conf.get_bool("howdah.locality.enabled")?.unwrap_or(true),
                 shuffle_dir: shuffle_dir.map(|dir| FilePath::parse(&dir, conf)).transpose()?,
                 memory: conf.get_size("howdah.executor.memory")?,
+                executor_wait: conf.get_duration("howdah.executor.wait")?.unwrap_or(EXECUTOR_WAIT),
             })
         };
         read(file_systems.configuration()).map_err(|error| Error::Settings(error.to_string()))
@@ -82,12 +96,16 @@ impl Plugin {
     }
 
     /// Adds to `config`, around any runtime producer and execution engine that it has. Call it last.
-    pub fn configure_executor(&self, config: &mut ExecutorProcessConfig) {
+    ///
+    /// The executor then works in a new folder inside its `work_dir`, which no other user can enter.
+    pub fn configure_executor(&self, config: &mut ExecutorProcessConfig) -> Result<()> {
         let (plugin, theirs) = (self.clone(), config.override_runtime_producer.take());
-        let spill_dir = config.work_dir.clone().map_or_else(std::env::temp_dir, Into::into);
+        let folder = work_folder::create(&config.work_dir.clone().map_or_else(std::env::temp_dir, Into::into))?;
+        config.work_dir = Some(folder.path().to_string_lossy().into_owned());
+        // The folder lasts as long as this producer, and so as long as the executor.
         config.override_runtime_producer = Some(Arc::new(move |session| match &theirs {
             Some(produce) => plugin.runtime(&*produce(session)?),
-            None => plugin.runtime(&RuntimeEnvBuilder::new().with_temp_file_path(&spill_dir).build()?),
+            None => plugin.runtime(&RuntimeEnvBuilder::new().with_temp_file_path(folder.path()).build()?),
         }));
         // Ballista pools shuffle connections only for its own engine, so that is left alone where it can be.
         if self.shuffle_dir.is_some() {
@@ -96,6 +114,7 @@ impl Plugin {
             config.override_execution_engine = Some(self.engine(theirs, &config.executor_id));
         }
         config.memory_pool_size = self.memory.or(config.memory_pool_size);
+        Ok(())
     }
 
     /// Lets a client's session, or any of DataFusion's, open `hdfs://`, `s3a://` and `s3://` URLs.

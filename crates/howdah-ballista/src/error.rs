@@ -21,10 +21,7 @@ pub enum Error {
         cause: io::Error,
     },
     /// No session with the scheduler could be opened.
-    #[error(
-        "cannot reach the scheduler at {address}: {cause}; check that `howdah scheduler` runs there, \
-         and that both sides use TLS or neither does"
-    )]
+    #[error("cannot reach the scheduler at {address}: {cause}; check that `howdah scheduler` runs there")]
     SchedulerUnreachable {
         /// The scheduler's host and port.
         address: String,
@@ -49,11 +46,13 @@ pub enum Error {
         /// Why it failed.
         cause: String,
     },
-    /// A server did not accept this process's secret.
-    #[error("{address} refused the secret; set HOWDAH_SECRET or HOWDAH_SECRET_FILE to the cluster's secret")]
+    /// A server has another secret than this process.
+    #[error("{address} does not share {secret}; set HOWDAH_SECRET or HOWDAH_SECRET_FILE to the cluster's secret")]
     Denied {
         /// The server's host and port.
         address: String,
+        /// Where this process's secret came from.
+        secret: String,
     },
     /// The other side understood the request and turned it down.
     #[error("{0}")]

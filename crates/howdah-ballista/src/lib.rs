@@ -20,14 +20,15 @@ mod plugin;
 mod scheduler;
 mod storage;
 mod task;
+mod work_folder;
 
 pub use driver::{Cluster, ClusterOptions, Master, spawned_executor};
 pub use error::{Error, Result};
 pub use executor::{Executor, ExecutorOptions, Link};
-pub use net::{Access, Tls};
+pub use net::{Access, DEFAULT_TIMEOUT, Tls};
 pub use scheduler::{Scheduler, SchedulerOptions};
 pub use storage::file_systems;
 pub use task::{
-    ExecutorInfo, MAX_ANSWER_BYTES, MAX_BLOB_BYTES, MAX_BODY_BYTES, MAX_OUTCOME_BYTES, StageRequest, TaskEvent,
+    ExecutorInfo, MAX_ANSWER_BYTES, MAX_BLOB_BYTES, MAX_BODY_BYTES, MAX_OUTCOME_BYTES, Slot, StageRequest, TaskEvent,
     TaskLaunch, TaskRequest, Worker,
 };

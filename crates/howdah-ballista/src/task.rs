@@ -1,9 +1,12 @@
 //! What a driver and its workers exchange through the cluster.
 
+use std::sync::Arc;
+
 use async_trait::async_trait;
 use bytes::Bytes;
 use howdah_locality::{Locality, Preference, Waits};
 use serde::{Deserialize, Serialize};
+use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::Link;
 
@@ -44,6 +47,20 @@ pub struct TaskLaunch {
     pub task: Bytes,
 }
 
+/// A task's place on its executor. No other task gets it until every clone has been dropped.
+#[derive(Clone)]
+pub struct Slot {
+    _freed: Arc<DropGuard>,
+}
+
+impl Slot {
+    /// A slot, and a token that is cancelled once it is free.
+    pub(crate) fn new() -> (Self, CancellationToken) {
+        let freed = CancellationToken::new();
+        (Self { _freed: Arc::new(freed.clone().drop_guard()) }, freed)
+    }
+}
+
 /// Runs tasks inside an executor. Its async methods run on the tokio runtime that started the executor.
 #[async_trait]
 pub trait Worker: Send + Sync + 'static {
@@ -52,8 +69,8 @@ pub trait Worker: Send + Sync + 'static {
     fn joined(&self, _link: Link) {}
 
     /// Runs a task and returns its outcome, success or failure alike, of at most [`MAX_OUTCOME_BYTES`].
-    /// Dropping the future cancels the task.
-    async fn run(&self, task: TaskLaunch, link: Link) -> Bytes;
+    /// Dropping the future cancels the task. Work that goes on after that, as on a thread, keeps `slot`.
+    async fn run(&self, task: TaskLaunch, link: Link, slot: Slot) -> Bytes;
 
     /// Answers a request from a peer or a driver, with at most [`MAX_ANSWER_BYTES`].
     async fn answer(&self, request: Bytes) -> Result<Bytes, String>;

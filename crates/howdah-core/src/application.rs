@@ -42,13 +42,23 @@ impl Application {
             Payload::Blob(id) => *id,
         };
         let cell = self.blobs.lock().entry(id).or_default().clone();
-        let fetch = async || -> Result<Decoded> {
-            let bytes = self.network.blob(&self.id, id).await?;
-            // Decoding may be long, and must not hold up the threads that send heartbeats.
-            let decode = move || encoding::from_bytes::<T>(&bytes).map(|value| Arc::new(value) as Decoded);
-            tokio::task::spawn_blocking(decode).await.map_err(crate::Error::new)?
-        };
+        let fetch = async || self.fetch::<T>(id).await.map(|value| value as Decoded);
         let decoded = cell.get_or_try_init(fetch).await?.clone();
         decoded.downcast().map_err(|_| classify::invalid("a broadcast value was read as another type"))
+    }
+
+    /// Decodes a `payload` that only one task wants. Nothing is kept, so the driver has nothing to release.
+    pub(crate) async fn load_once<T: Data>(&self, payload: &Payload) -> Result<Arc<T>> {
+        match payload {
+            Payload::Inline(_) => self.load(payload).await,
+            Payload::Blob(id) => self.fetch(*id).await,
+        }
+    }
+
+    async fn fetch<T: Data>(&self, blob: u64) -> Result<Arc<T>> {
+        let bytes = self.network.blob(&self.id, blob).await?;
+        // Decoding may be long, and must not hold up the threads that send heartbeats.
+        let decode = move || encoding::from_bytes::<T>(&bytes).map(Arc::new);
+        tokio::task::spawn_blocking(decode).await.map_err(crate::Error::new)?
     }
 }

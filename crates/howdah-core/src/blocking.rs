@@ -8,17 +8,34 @@ use tokio::runtime::{Builder, Handle, Runtime};
 
 /// Closures get the stack that they would have on the main thread.
 pub const STACK_BYTES: usize = 8 << 20;
+/// In effect no limit. Each running task holds a thread and waits for others to do its file IO, so a pool that tasks
+/// could fill would hang them all. Slots bound the tasks, and threads start only when needed.
+const BLOCKING_THREADS: usize = 1 << 20;
 
 /// The runtime of all of Howdah's IO in this process.
 ///
 /// It is never dropped, so a context may be dropped anywhere, inside the program's own runtime too.
 pub fn runtime() -> &'static Handle {
     static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
+        raise_open_file_limit();
         let mut builder = Builder::new_multi_thread();
         builder.enable_all().thread_name("howdah").thread_stack_size(STACK_BYTES);
+        builder.max_blocking_threads(BLOCKING_THREADS);
         builder.build().expect("the system starts threads")
     });
     RUNTIME.handle()
+}
+
+/// Takes all that the system allows, as a JVM does. The usual 1,024 is too few for a large cluster or many slots.
+fn raise_open_file_limit() {
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: both calls take a pointer to one `rlimit`, which outlives them.
+    unsafe {
+        if libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) == 0 {
+            limit.rlim_cur = limit.rlim_max;
+            libc::setrlimit(libc::RLIMIT_NOFILE, &limit);
+        }
+    }
 }
 
 struct Unpark(Thread);

@@ -24,6 +24,7 @@ pub const KEYS: &[&str] = &[
     "howdah.locality.wait.node",
     "howdah.locality.wait.process",
     "howdah.locality.wait.rack",
+    "howdah.network.timeout",
     "howdah.reducer.maxSizeInFlight",
     "howdah.shuffle.compress",
     "howdah.shuffle.dir",
@@ -55,6 +56,7 @@ pub struct Settings {
     pub process_wait: Option<Duration>,
     pub node_wait: Option<Duration>,
     pub rack_wait: Option<Duration>,
+    pub network_timeout: Option<Duration>,
     pub max_size_in_flight: u64,
     pub shuffle_compression: Compression,
     pub shuffle_dir: Option<FilePath>,
@@ -79,7 +81,7 @@ impl Settings {
         let size = |key| checked(conf, key, conf.get_size(key)?, |size| *size > 0, "a size above zero, such as 512m");
         let attempts = |key| number(conf, key, |count: &u32| *count > 0, "a whole number above zero");
         let wait = conf.get_duration("howdah.locality.wait")?;
-        let max_age = "howdah.shuffle.maxAge";
+        let (max_age, timeout) = ("howdah.shuffle.maxAge", "howdah.network.timeout");
         let outlasts_keep_alive = |age: &Duration| *age >= Duration::from_secs(600);
         Ok(Self {
             checkpoint_dir: path("howdah.checkpoint.dir")?,
@@ -92,6 +94,7 @@ impl Settings {
             process_wait: conf.get_duration("howdah.locality.wait.process")?.or(wait),
             node_wait: conf.get_duration("howdah.locality.wait.node")?.or(wait),
             rack_wait: conf.get_duration("howdah.locality.wait.rack")?.or(wait),
+            network_timeout: checked(conf, timeout, conf.get_duration(timeout)?, |it| !it.is_zero(), "above zero")?,
             max_size_in_flight: size("howdah.reducer.maxSizeInFlight")?.unwrap_or(48 << 20),
             shuffle_compression: match conf.get_bool("howdah.shuffle.compress")? {
                 None => Compression::Auto,

@@ -85,9 +85,10 @@ impl Worker {
     }
 
     /// Runs one attempt, and returns its encoded [`Outcome`]. Dropping the future cancels it.
-    pub async fn run(&self, application: &str, stage: &[u8], task: &[u8]) -> Bytes {
+    /// `slot` is dropped when its closures have stopped, which may be later.
+    pub async fn run(&self, application: &str, stage: &[u8], task: &[u8], slot: impl Send + 'static) -> Bytes {
         let failed = |error| (Err(error), Notes::default());
-        let outcome = self.attempt(application, stage, task).await.unwrap_or_else(failed);
+        let outcome = self.attempt(application, stage, task, slot).await.unwrap_or_else(failed);
         let encoded = encoding::to_bytes(&outcome).and_then(|bytes| match bytes.len() {
             0..=OUTCOME_LIMIT => Ok(bytes),
             _ => Err(classify::invalid(
@@ -97,16 +98,25 @@ impl Worker {
         encoded.or_else(|error| encoding::to_bytes::<Outcome>(&failed(error))).unwrap_or_default()
     }
 
-    async fn attempt(&self, application: &str, stage: &[u8], task: &[u8]) -> Result<Outcome> {
+    async fn attempt(
+        &self,
+        application: &str,
+        stage: &[u8],
+        task: &[u8],
+        slot: impl Send + 'static,
+    ) -> Result<Outcome> {
         let application = self.application(application).await?;
         let stage = application.load::<StagePlan>(&encoding::from_bytes::<Payload>(stage)?).await?;
-        let plan = application.load::<TaskPlan>(&encoding::from_bytes::<Payload>(task)?).await?;
+        let plan = application.load_once::<TaskPlan>(&encoding::from_bytes::<Payload>(task)?).await?;
         let stack = STACK_FOR_CLOSURES + stage.rdds.len() * STACK_PER_RDD;
         let interrupt = InterruptOnDrop(Interrupt::default());
         let executor = application.executor.clone();
         let task = Task::new(application, stage, plan, interrupt.0.clone());
         let work = move || task.run(|| shuffle::return_records(&task, |sink| lineage::encode_root(&task, sink)));
-        let running = runtime().spawn_blocking(move || stacker::maybe_grow(stack, stack, work));
+        let running = runtime().spawn_blocking(move || {
+            let _held = slot;
+            stacker::maybe_grow(stack, stack, work)
+        });
         let (result, notes) = running.await.map_err(Error::new)?;
         Ok((result.map(|returned| (returned, executor)), notes))
     }

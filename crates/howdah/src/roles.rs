@@ -5,23 +5,23 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use clap::{Args, Parser};
 use howdah_ballista::ballista_55::Plugin;
-use howdah_ballista::{Access, Executor, ExecutorInfo, ExecutorOptions, Link, Scheduler, SchedulerOptions, TaskLaunch};
+use howdah_ballista::{
+    Access, Executor, ExecutorInfo, ExecutorOptions, Link, Scheduler, SchedulerOptions, Slot, TaskLaunch,
+};
 use howdah_core::blocking::block_on;
 use howdah_core::hash::stable_hash;
 use howdah_core::settings::{Settings, default_executor_memory};
 use howdah_core::wire::Peer;
 use howdah_core::worker::{Connectors, Network, Worker};
-use howdah_core::{classify, folder};
+use howdah_core::{classify, encoding, folder};
 use howdah_hadoop::Configuration;
 use howdah_shuffle::ShuffleStore;
 use serde::{Deserialize, Serialize};
-use std::io::{IsTerminal, Read};
+use std::io::{IsTerminal, Read, Write};
 use std::sync::Arc;
 use std::time::Duration;
 use tracing_subscriber::EnvFilter;
 
-/// The variable in which a `local-cluster` driver hands an [`Inheritance`] to its executors.
-const INHERITANCE: &str = "HOWDAH_SPAWNED_SETTINGS";
 /// The libraries below us log failures that we go on to handle or report.
 const DEFAULT_LOGS: &str = "off,howdah=warn";
 
@@ -31,8 +31,8 @@ const BUILD_ID_NOTE: &[u8] = b"\x03\0\0\0GNU\0";
 
 const ACCESS_HELP: &str = "\
 Environment:
-  HOWDAH_SECRET or HOWDAH_SECRET_FILE              the cluster's shared secret
-  HOWDAH_TLS_CA, HOWDAH_TLS_CERT, HOWDAH_TLS_KEY   PEM files for TLS";
+  HOWDAH_SECRET or HOWDAH_SECRET_FILE              the cluster's secret [default: made in ~/.howdah/secret]
+  HOWDAH_TLS_CA, HOWDAH_TLS_CERT, HOWDAH_TLS_KEY   PEM files of your own, in place of those made from the secret";
 
 fn help(example: &str) -> String {
     format!("Example:\n  {example}\n\n{ACCESS_HELP}")
@@ -44,7 +44,7 @@ enum Role {
     #[command(after_help = help("howdah executor --scheduler df://scheduler:50050 --host worker1 --cores 8"))]
     Executor(ExecutorArgs),
     /// Place the tasks of any number of drivers
-    #[command(after_help = help("HOWDAH_SECRET_FILE=howdah.secret howdah scheduler --bind 0.0.0.0:50050"))]
+    #[command(after_help = help("howdah scheduler --bind 0.0.0.0:50050"))]
     Scheduler(SchedulerArgs),
 }
 
@@ -65,9 +65,6 @@ struct ExecutorArgs {
     /// A setting for every job here, unless its driver sets it too
     #[arg(short = 'D', value_name = "KEY=VALUE")]
     settings: Vec<String>,
-    /// Listen beyond loopback with no secret: anyone who reaches the port can read and write your data
-    #[arg(long)]
-    insecure: bool,
 }
 
 #[derive(Args)]
@@ -75,12 +72,12 @@ struct SchedulerArgs {
     /// Where to listen
     #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:50050")]
     bind: String,
-    /// Give an executor up after this many seconds of silence
-    #[arg(long, value_name = "SECONDS", default_value_t = SchedulerOptions::default().executor_timeout.as_secs())]
+    /// Give an executor up after this many seconds of silence. The whole cluster then bears pauses that long
+    #[arg(long, value_name = "SECONDS", default_value_t = howdah_ballista::DEFAULT_TIMEOUT.as_secs())]
     executor_timeout: u64,
-    /// Listen beyond loopback with no secret: anyone who reaches the port can read and write your data
+    /// Print the certificate that curl and Prometheus must trust, and exit
     #[arg(long)]
-    insecure: bool,
+    print_ca: bool,
 }
 
 pub(crate) fn take(builder: &Builder) -> Result<()> {
@@ -88,11 +85,16 @@ pub(crate) fn take(builder: &Builder) -> Result<()> {
     let logs = tracing_subscriber::fmt().with_env_filter(filter).with_writer(|| crate::report::Stderr);
     let _ = logs.with_ansi(std::io::stderr().is_terminal()).try_init();
 
-    if let Some(options) = howdah_ballista::spawned_executor() {
-        serve_driver(builder, options.map_err(cluster_error)?)?;
+    if let Some(spawned) = howdah_ballista::spawned_executor() {
+        let (options, inherited) = spawned.map_err(cluster_error)?;
+        serve_driver(builder, options, encoding::from_bytes(&inherited)?)?;
     } else if std::env::args_os().nth(1).is_some_and(|first| first == "executor" || first == "scheduler") {
         match Role::parse() {
             Role::Executor(args) => serve_cluster(builder, args)?,
+            Role::Scheduler(args) if args.print_ca => {
+                let pem = Access::from_env().and_then(|access| access.trusted_authority()).map_err(cluster_error)?;
+                std::io::stdout().write_all(pem.as_bytes())?
+            }
             Role::Scheduler(args) => {
                 block_on(schedule(args, plugin(builder, &builder.configuration()?)?)).map_err(cluster_error)?
             }
@@ -111,7 +113,7 @@ fn plugin(builder: &Builder, configuration: &Configuration) -> Result<Plugin> {
 async fn schedule(args: SchedulerArgs, plugin: Plugin) -> howdah_ballista::Result<()> {
     let scheduler = Scheduler::start(SchedulerOptions {
         bind: args.bind,
-        access: Access { insecure: args.insecure, ..Access::from_env()? },
+        access: Access::from_env()?,
         executor_timeout: Duration::from_secs(args.executor_timeout),
         plugin,
     })
@@ -132,7 +134,7 @@ fn serve_cluster(builder: &Builder, args: ExecutorArgs) -> Result<()> {
         work_dir: Settings::read(&configuration)?.local_dir,
         build: build_id()?,
         plugin: plugin(&builder, &configuration)?,
-        access: Access { insecure: args.insecure, ..Access::from_env().map_err(cluster_error)? },
+        access: Access::from_env().map_err(cluster_error)?,
         ..defaults
     };
     let worker =
@@ -146,10 +148,7 @@ fn serve_cluster(builder: &Builder, args: ExecutorArgs) -> Result<()> {
     .map_err(cluster_error)
 }
 
-fn serve_driver(builder: &Builder, options: ExecutorOptions) -> Result<()> {
-    let inherited = std::env::var(INHERITANCE).unwrap_or_default();
-    let inherited: Inheritance =
-        serde_json::from_str(&inherited).map_err(|_| classify::invalid(format_args!("{INHERITANCE} is damaged")))?;
+fn serve_driver(builder: &Builder, options: ExecutorOptions, inherited: Inheritance) -> Result<()> {
     let builder = inherited.secrets.into_iter().fold(builder.clone(), |builder, (key, value)| builder.set(key, value));
     let disk = ShuffleStore::local(options.work_dir.clone());
     let worker = worker(builder.configuration()?, builder.connectors(), disk, options.cores, inherited.executors)?;
@@ -164,18 +163,18 @@ struct Inheritance {
     secrets: Vec<(String, String)>,
 }
 
-/// The environment variable for the executors of a `local-cluster`.
-pub(crate) fn inheritance(configuration: &Configuration, executors: u32) -> Result<(String, String)> {
+/// The encoded [`Inheritance`] of the executors of a `local-cluster`.
+pub(crate) fn inheritance(configuration: &Configuration, executors: u32) -> Result<Bytes> {
     let (shareable, mut secrets) = (configuration.shareable_entries(), configuration.entries());
     secrets.retain(|entry| !shareable.contains(entry));
-    Ok((INHERITANCE.into(), serde_json::to_string(&Inheritance { executors, secrets }).map_err(Error::new)?))
+    encoding::to_bytes(&Inheritance { executors, secrets })
 }
 
 /// A digest of the running binary. Closures are found by type, so only the same binary runs the same code.
 pub(crate) fn build_id() -> Result<String> {
     let (mut binary, mut bytes) = (std::fs::File::open("/proc/self/exe")?, Vec::new());
     let length = binary.metadata()?.len();
-    binary.by_ref().take(ELF_HEAD_BYTES).read_to_end(&mut bytes)?;
+    (&binary).take(ELF_HEAD_BYTES).read_to_end(&mut bytes)?;
     // Most linkers put their own digest of the program in its head, which spares reading hundreds of megabytes.
     if !bytes.windows(BUILD_ID_NOTE.len()).any(|window| window == BUILD_ID_NOTE) {
         binary.read_to_end(&mut bytes)?;
@@ -218,8 +217,8 @@ impl howdah_ballista::Worker for RddWorker {
         self.0.join(peer(link.executor()), Arc::new(ExecutorNetwork(link)));
     }
 
-    async fn run(&self, task: TaskLaunch, _: Link) -> Bytes {
-        self.0.run(&task.application, &task.stage, &task.task).await
+    async fn run(&self, task: TaskLaunch, _: Link, slot: Slot) -> Bytes {
+        self.0.run(&task.application, &task.stage, &task.task, slot).await
     }
 
     async fn answer(&self, request: Bytes) -> Result<Bytes, String> {

@@ -7,5 +7,6 @@ mod jobs;
 mod limits;
 mod main_job;
 mod monitoring;
+mod servers;
 mod sql;
 mod sweep;

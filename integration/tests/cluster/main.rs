@@ -20,6 +20,7 @@ mod model;
 mod operators;
 mod parquet;
 mod recovery;
+mod slots;
 mod spark;
 mod support;
 mod tasks;
@@ -27,6 +28,11 @@ mod wrong_answers;
 
 fn main() -> howdah::Result<std::process::ExitCode> {
     howdah::Context::builder().take_role()?;
+    // SAFETY: no other thread has started yet.
+    unsafe {
+        std::env::remove_var("HOWDAH_SECRET_FILE");
+        std::env::set_var("HOWDAH_SECRET", howdah_integration::secret());
+    }
     let modules = [
         caching::trials(),
         changed_reruns::trials(),
@@ -35,6 +41,7 @@ fn main() -> howdah::Result<std::process::ExitCode> {
         operators::trials(),
         parquet::trials(),
         recovery::trials(),
+        slots::trials(),
         spark::trials(),
         tasks::trials(),
         wrong_answers::trials(),

@@ -69,6 +69,11 @@ impl Gate {
         found()
     }
 
+    /// A file to lock, for a wait that heeds no cancellation.
+    pub(crate) fn lock(&self) -> std::fs::File {
+        std::fs::File::create(self.0.join("lock")).unwrap()
+    }
+
     pub(crate) fn open(&self) {
         self.mark("open");
     }

@@ -7,11 +7,10 @@ use tokio::sync::watch;
 
 use super::spawned::SpawnedExecutor;
 use super::{ClusterOptions, Master};
+use crate::net::NEVER;
 use crate::{Access, Error, Executor, ExecutorInfo, ExecutorOptions, Result, Scheduler, SchedulerOptions};
 
 const REGISTRATION_TIMEOUT: Duration = Duration::from_secs(30);
-/// An executor inside the driver cannot die alone. It falls silent only when the whole program is suspended.
-const NEVER: Duration = Duration::from_secs(365 * 24 * 3600);
 
 /// A scheduler on loopback, with its executors and a secret that no one else knows.
 pub(super) struct LocalCluster {
@@ -22,12 +21,16 @@ pub(super) struct LocalCluster {
 }
 
 impl LocalCluster {
-    pub(super) async fn start(master: &Master) -> Result<Self> {
-        let access = Access::private();
-        let mut options = SchedulerOptions { bind: "127.0.0.1:0".into(), access: access.clone(), ..Default::default() };
-        if let Master::Local { .. } = master {
-            options.executor_timeout = NEVER;
-        }
+    pub(super) async fn start(options: &ClusterOptions) -> Result<Self> {
+        let access = Access::default();
+        // An executor inside the driver cannot die alone. It falls silent only when the whole program is suspended.
+        let executor_timeout = if let Master::Local { .. } = options.master { NEVER } else { options.timeout };
+        let options = SchedulerOptions {
+            bind: "127.0.0.1:0".into(),
+            access: access.clone(),
+            executor_timeout,
+            plugin: Default::default(),
+        };
         Ok(Self { access, embedded: None, spawned: Vec::new(), scheduler: Scheduler::start(options).await? })
     }
 
@@ -67,7 +70,7 @@ impl LocalCluster {
                     for host in (0..executors).map(|index| format!("127.0.0.{}", index + 2)) {
                         let work_dir = folder.join(&host);
                         let executor = ExecutorOptions { host: Some(host), cores, work_dir, ..template.clone() };
-                        self.spawned.push(SpawnedExecutor::start(executor, &options.executor_environment)?);
+                        self.spawned.push(SpawnedExecutor::start(executor, options)?);
                     }
                     self.registered(live).await
                 };

@@ -4,6 +4,7 @@ mod local;
 mod master;
 pub(crate) mod spawned;
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -20,7 +21,7 @@ use self::local::LocalCluster;
 pub use self::master::Master;
 pub use self::spawned::spawned_executor;
 use crate::net::protocol::{self, Attach, BlobId, PART_BYTES, StageHead, Upload};
-use crate::net::{Dialer, Peers, SchedulerClient, rpc};
+use crate::net::{DEFAULT_TIMEOUT, Dialer, Peers, SchedulerClient, rpc};
 use crate::{
     Access, Error, ExecutorInfo, MAX_BLOB_BYTES, MAX_BODY_BYTES, Result, StageRequest, TaskEvent, TaskRequest, Worker,
 };
@@ -40,10 +41,15 @@ pub struct ClusterOptions {
     pub build: String,
     /// For `df://`. The local forms make up a secret of their own.
     pub access: Access,
+    /// How long a scheduler may take to answer at first, and how long the processes of a `local-cluster` may stay
+    /// silent; by default 120 seconds. A running scheduler has a timeout of its own, which applies once it answers.
+    pub timeout: Duration,
     /// The executors of the local forms work in folders inside this one, and remove them when they end.
     pub work_dir: PathBuf,
     /// Added to the environment of `local-cluster` executors.
     pub executor_environment: Vec<(String, String)>,
+    /// Given to each `local-cluster` executor through a pipe, out of sight of the programs that its tasks start.
+    pub executor_secrets: Bytes,
     /// Runs the tasks of `local[N]`.
     pub local_worker: Option<Arc<dyn Worker>>,
 }
@@ -54,8 +60,10 @@ impl Default for ClusterOptions {
             master: Master::default(),
             build: String::new(),
             access: Access::default(),
+            timeout: DEFAULT_TIMEOUT,
             work_dir: std::env::temp_dir(),
             executor_environment: Vec::new(),
+            executor_secrets: Bytes::new(),
             local_worker: None,
         }
     }
@@ -63,12 +71,12 @@ impl Default for ClusterOptions {
 
 /// One driver's connection to a scheduler. For the local forms it also owns that scheduler and its executors.
 ///
-/// Every call, and every stream of events, fails within 12 seconds if the scheduler is dead or frozen. Dropping the
-/// connection does what [`Self::shutdown`] does, without waiting.
+/// Every call, and every stream of events, fails at once if the scheduler ends, and after its timeout if it freezes.
+/// Dropping the connection does what [`Self::shutdown`] does, without waiting.
 pub struct Cluster {
     application: String,
     scheduler: SchedulerClient,
-    peers: Peers,
+    peers: Arc<Peers>,
     executors: watch::Receiver<Vec<ExecutorInfo>>,
     session: AbortOnDropHandle<()>,
     local: Mutex<Option<LocalCluster>>,
@@ -79,39 +87,48 @@ impl Cluster {
     pub async fn connect(options: ClusterOptions) -> Result<Self> {
         spawned::refuse_if_spawned()?;
         if let Master::Remote { address } = &options.master {
-            return Self::attach(address, &options.access, &options.build).await;
+            return Self::attach(address, &options.access, &options).await;
         }
-        let mut local = LocalCluster::start(&options.master).await?;
-        let cluster = Self::attach(&local.address(), &local.access, &options.build).await?;
+        let mut local = LocalCluster::start(&options).await?;
+        let cluster = Self::attach(&local.address(), &local.access, &options).await?;
         local.start_executors(&options, &cluster.application, cluster.executors()).await?;
         *cluster.local.lock() = Some(local);
         Ok(cluster)
     }
 
-    async fn attach(address: &str, access: &Access, build: &str) -> Result<Self> {
+    async fn attach(address: &str, access: &Access, options: &ClusterOptions) -> Result<Self> {
         let application = format!("app-{}", uuid::Uuid::new_v4().simple());
-        let dialer = Dialer::new(access)?;
-        let scheduler = SchedulerClient::new(&dialer, address)?;
+        let dialer = Dialer::new(access, options.timeout)?;
         let started = Instant::now();
-        let (first, mut updates) = loop {
-            let request = Attach { application: application.clone(), build: build.to_owned() };
+        let (scheduler, first, mut updates) = loop {
+            let request = Attach { application: application.clone(), build: options.build.clone() };
             let attached = async {
-                let mut updates = protocol::ATTACH.call(scheduler.channel.clone(), stream::iter([request])).await?;
-                Ok((rpc::next(&mut updates).await?, updates))
+                let scheduler = SchedulerClient::connect(&dialer, address).await?;
+                let updates = protocol::ATTACH.call(scheduler.channel.clone(), stream::iter([request])).await;
+                let mut updates = updates.map_err(|status| scheduler.unreachable(status))?;
+                let first = rpc::next(&mut updates).await.map_err(|status| scheduler.unreachable(status))?;
+                Ok((scheduler, first, updates))
             };
-            match attached.await.map_err(|status| scheduler.unreachable(status)) {
+            match attached.await {
                 Err(Error::SchedulerUnreachable { .. }) if started.elapsed() < CONNECT_PATIENCE => {}
                 attached => break attached?,
             }
             tokio::time::sleep(CONNECT_INTERVAL).await;
         };
         let (publish, executors) = watch::channel(first);
+        let peers = Arc::new(Peers::new(scheduler.dialer.clone()));
+        let known = peers.clone();
         let session = AbortOnDropHandle::new(tokio::spawn(async move {
             while let Ok(live) = rpc::next(&mut updates).await {
-                publish.send_replace(live);
+                let ids: HashSet<_> = live.iter().map(|executor| executor.id.clone()).collect();
+                publish
+                    .send_replace(live)
+                    .iter()
+                    .filter(|old| !ids.contains(&old.id))
+                    .for_each(|old| known.give_up(old));
             }
         }));
-        Ok(Self { application, scheduler, peers: Peers::new(dialer), executors, session, local: Mutex::default() })
+        Ok(Self { application, scheduler, peers, executors, session, local: Mutex::default() })
     }
 
     /// Names this connection, in lower-case letters, digits and hyphens. No other has the same name.
@@ -160,7 +177,7 @@ impl Cluster {
         BlobId { application: self.application.clone(), id }
     }
 
-    /// Has an executor's worker answer `request`. Fails within 12 seconds if that executor is dead or frozen.
+    /// Has an executor's worker answer `request`. A frozen one is waited for until the scheduler gives it up.
     pub async fn ask(&self, executor: &ExecutorInfo, request: Bytes) -> Result<Bytes> {
         self.peers.ask(executor, request).await
     }

@@ -1,7 +1,9 @@
 //! Both sides of a `local-cluster` executor process: starting a copy of this program, and being that copy.
 //!
-//! The copy's standard input is a pipe from the driver. It closes however the driver ends, even by SIGKILL.
+//! The copy's standard input is a pipe from the driver. It brings the secrets, which a command line or an
+//! environment would show to others, and it closes however the driver ends, even by SIGKILL.
 
+use std::io::Read;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
@@ -9,9 +11,13 @@ use std::sync::{LazyLock, OnceLock};
 use std::time::Duration;
 use std::{env, fs, io};
 
-use tokio::process::{Child, Command};
+use bytes::Bytes;
+use tokio::io::AsyncWriteExt;
+use tokio::process::{Child, ChildStdin, Command};
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
 
+use super::ClusterOptions;
 use crate::{Access, Error, ExecutorOptions, Result};
 
 const PROGRAM: &str = "HOWDAH_SPAWNED_PROGRAM";
@@ -19,7 +25,6 @@ const SCHEDULER: &str = "HOWDAH_SPAWNED_SCHEDULER";
 const HOST: &str = "HOWDAH_SPAWNED_HOST";
 const CORES: &str = "HOWDAH_SPAWNED_CORES";
 const BUILD: &str = "HOWDAH_SPAWNED_BUILD";
-const SECRET: &str = "HOWDAH_SPAWNED_SECRET";
 const WORK_DIR: &str = "HOWDAH_SPAWNED_WORK_DIR";
 
 /// How long a copy may take to end its applications once its driver has gone.
@@ -29,10 +34,11 @@ static DRIVER_GONE: LazyLock<CancellationToken> = LazyLock::new(CancellationToke
 /// Set once this process has taken the executor's role.
 static OWN_WORK_DIR: OnceLock<PathBuf> = OnceLock::new();
 
-/// The options for an [`Executor`](crate::Executor), if this process is one that `local-cluster` started.
+/// The options for an [`Executor`](crate::Executor) and the driver's [`ClusterOptions::executor_secrets`], if this
+/// process is one that `local-cluster` started.
 ///
 /// From this call on, the process ends within seconds of its driver, and removes its `work_dir` when it does.
-pub fn spawned_executor() -> Option<Result<ExecutorOptions>> {
+pub fn spawned_executor() -> Option<Result<(ExecutorOptions, Bytes)>> {
     is_spawned().then(take_role)
 }
 
@@ -57,9 +63,10 @@ fn take_program_name() {
     }
 }
 
-fn take_role() -> Result<ExecutorOptions> {
+fn take_role() -> Result<(ExecutorOptions, Bytes)> {
     let bad = |name| Error::Settings(format!("{name} is not as local-cluster sets it; unset {PROGRAM}"));
     let text = |name| env::var(name).map_err(|_| bad(name));
+    let (secret, secrets) = receive_secrets().map_err(Error::setup("read what the driver sent on standard input"))?;
     let options = ExecutorOptions {
         scheduler: text(SCHEDULER)?,
         host: Some(text(HOST)?),
@@ -67,7 +74,7 @@ fn take_role() -> Result<ExecutorOptions> {
         cores: text(CORES)?.parse().map_err(|_| bad(CORES))?,
         work_dir: env::var_os(WORK_DIR).ok_or_else(|| bad(WORK_DIR))?.into(),
         build: text(BUILD)?,
-        access: Access { secret: Some(text(SECRET)?), ..Access::default() },
+        access: Access::new(&secret)?,
         // A driver may be suspended for any length of time, and its end is noticed by other means.
         rejoin_timeout: Duration::MAX,
         plugin: Default::default(),
@@ -83,7 +90,22 @@ fn take_role() -> Result<ExecutorOptions> {
         });
         watcher.map_err(Error::setup("start a thread"))?;
     }
-    Ok(options)
+    Ok((options, secrets))
+}
+
+fn receive_secrets() -> io::Result<(String, Bytes)> {
+    let (mut length, mut message) = ([0; 8], Vec::new());
+    io::stdin().read_exact(&mut length)?;
+    io::stdin().take(u64::from_be_bytes(length)).read_to_end(&mut message)?;
+    postcard::from_bytes(&message).map_err(io::Error::other)
+}
+
+/// Sends the secrets, and then keeps the pipe open.
+async fn hold_lifeline(mut pipe: ChildStdin, secrets: (String, Bytes)) -> io::Result<()> {
+    let message = postcard::to_stdvec(&secrets).map_err(io::Error::other)?;
+    pipe.write_u64(message.len() as u64).await?;
+    pipe.write_all(&message).await?;
+    std::future::pending().await
 }
 
 /// Never completes in a process that no driver spawned.
@@ -114,12 +136,12 @@ pub(super) struct SpawnedExecutor {
     pub(super) host: String,
     child: Child,
     /// Kept apart from `child`, which closes its pipe when it is waited for.
-    lifeline: Option<tokio::process::ChildStdin>,
+    lifeline: Option<AbortOnDropHandle<io::Result<()>>>,
     work_dir: PathBuf,
 }
 
 impl SpawnedExecutor {
-    pub(super) fn start(options: ExecutorOptions, environment: &[(String, String)]) -> Result<Self> {
+    pub(super) fn start(options: ExecutorOptions, cluster: &ClusterOptions) -> Result<Self> {
         let ExecutorOptions { scheduler, host, cores, work_dir, build, access, .. } = options;
         let host = host.unwrap_or_default();
         let failed = || Error::setup(format!("start the local-cluster executor on {host}"));
@@ -127,9 +149,10 @@ impl SpawnedExecutor {
         let mut child = Command::new(own_program().map_err(failed())?)
             .arg0(env::args_os().next().unwrap_or_default())
             .args(env::args_os().skip(1))
-            .envs(environment.iter().map(|(name, value)| (name, value)))
+            .envs(cluster.executor_environment.iter().map(|(name, value)| (name, value)))
             .envs([(SCHEDULER, scheduler), (HOST, host.clone()), (CORES, cores.to_string()), (BUILD, build)])
-            .env(SECRET, access.secret.unwrap_or_default())
+            // That of some other cluster.
+            .env_remove("HOWDAH_SECRET")
             .env(PROGRAM, program_identity().map_err(failed())?)
             .env(WORK_DIR, &work_dir)
             .stdin(Stdio::piped())
@@ -137,7 +160,10 @@ impl SpawnedExecutor {
             .process_group(0)
             .spawn()
             .map_err(failed())?;
-        Ok(Self { host, lifeline: child.stdin.take(), child, work_dir })
+        let secrets = (access.reveal_secret().to_owned(), cluster.executor_secrets.clone());
+        let lifeline =
+            child.stdin.take().map(|pipe| AbortOnDropHandle::new(tokio::spawn(hold_lifeline(pipe, secrets))));
+        Ok(Self { host, lifeline, child, work_dir })
     }
 
     /// Completes only if the process ends.

@@ -34,6 +34,7 @@ pub(super) fn routes(process: &Arc<Process>) -> Router {
 
 async fn ask(process: Arc<Process>, request: Streaming<Bytes>) -> Result<Replies<Result<Bytes, String>>, Status> {
     let (worker, request) = (process.worker.clone(), rpc::only(request).await?);
+    tracing::debug!("answering a request of {} bytes", request.len());
     let answer = AbortOnDropHandle::new(process.compute.spawn(async move {
         let answer = worker.answer(request).await?;
         Error::check_size("an executor's answer", answer.len(), MAX_ANSWER_BYTES).map_err(|error| error.to_string())?;

@@ -45,7 +45,7 @@ impl Link {
         Ok(data.into())
     }
 
-    /// Has another executor's worker answer `request`. Fails within 12 seconds if that executor is dead or frozen.
+    /// Has another executor's worker answer `request`. A frozen one is waited for until the scheduler gives it up.
     pub async fn ask(&self, executor: &ExecutorInfo, request: Bytes) -> Result<Bytes> {
         self.peers.ask(executor, request).await
     }

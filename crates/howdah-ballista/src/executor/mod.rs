@@ -8,16 +8,16 @@ mod link;
 mod session;
 mod tasks;
 
-use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
 use parking_lot::Mutex;
 use tempfile::TempDir;
 use tokio::runtime::Handle;
 use tokio::signal::unix::{SignalKind, signal};
-use tokio::sync::oneshot;
+use tokio::sync::{Semaphore, oneshot};
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
@@ -26,8 +26,8 @@ pub use self::link::Link;
 use self::session::Session;
 use crate::ballista_55::Plugin;
 use crate::driver::{Master, spawned};
-use crate::net::{Dialer, Listener, Peers, ServiceRuntime, authority};
-use crate::{Access, Error, ExecutorInfo, Result, Worker};
+use crate::net::{DEFAULT_TIMEOUT, Dialer, Listener, ServiceRuntime, authority};
+use crate::{Access, Error, ExecutorInfo, Result, Worker, work_folder};
 
 /// How long a stopping executor waits for its worker to release what applications left.
 const CLEANUP_TIMEOUT: Duration = Duration::from_secs(20);
@@ -85,13 +85,16 @@ struct Process {
     description: ExecutorInfo,
     scheduler: String,
     dialer: Dialer,
-    peers: Arc<Peers>,
+    /// One for each core. The scheduler cannot know of tasks that an earlier session left running.
+    slots: Arc<Semaphore>,
     worker: Arc<dyn Worker>,
     applications: Applications,
     /// Where tasks and the worker run: the runtime of whoever started the executor.
     compute: Handle,
     /// Ballista's work folder.
     folder: TempDir,
+    /// Spills into that folder.
+    sql_runtime: Arc<RuntimeEnv>,
     plugin: Plugin,
     session: Mutex<Option<Arc<Session>>>,
 }
@@ -102,7 +105,8 @@ impl Executor {
         if options.cores == 0 {
             return Err(Error::Settings("an executor needs at least 1 core".into()));
         }
-        let runtime = ServiceRuntime::new("howdah-executor", options.cores.div_ceil(4) as usize)?;
+        let threads = options.cores.div_ceil(4).min(Master::every_core());
+        let runtime = ServiceRuntime::new("howdah-executor", threads as usize)?;
         let stop = CancellationToken::new();
         let (joined, first_join) = oneshot::channel();
         let life = runtime.handle().spawn(live(options, worker, Handle::current(), joined, stop.clone()));
@@ -147,7 +151,7 @@ async fn live(
     stop: CancellationToken,
 ) -> Result<()> {
     let scheduler = Master::scheduler_address(&options.scheduler)?;
-    let dialer = Dialer::new(&options.access)?;
+    let dialer = Dialer::new(&options.access, DEFAULT_TIMEOUT)?;
     let host = host::choose(options.host, &scheduler).await?;
     let listener = Listener::bind(&authority(&host, options.port), &options.access).await?;
     let description = ExecutorInfo {
@@ -158,21 +162,26 @@ async fn live(
         cores: options.cores,
         build: options.build,
     };
+    let folder = work_folder::create(&options.work_dir)?;
+    let sql_runtime = RuntimeEnvBuilder::new().with_temp_file_path(folder.path()).build();
+    let sql_runtime = sql_runtime.and_then(|base| options.plugin.runtime(&base)).map_err(std::io::Error::from);
+    let sql_runtime = sql_runtime.map_err(Error::setup(format!("prepare {} for spills", folder.path().display())))?;
     let process = Arc::new(Process {
         description,
         scheduler,
-        peers: Arc::new(Peers::new(dialer.clone())),
+        slots: Arc::new(Semaphore::new(options.cores as usize)),
         dialer,
         applications: Applications::new(worker.clone(), compute.clone()),
         worker,
         compute,
-        folder: private_folder(&options.work_dir)?,
+        folder,
+        sql_runtime,
         plugin: options.plugin,
         session: Mutex::default(),
     });
     let routes = control::routes(&process).merge(flight::routes(process.folder.path()));
     let ended = tokio::select! {
-        error = listener.serve(routes) => Err(error),
+        never = listener.serve(routes, DEFAULT_TIMEOUT) => match never {},
         error = session::keep_joined(&process, joined, options.rejoin_timeout) => Err(error),
         () = stop.cancelled() => Ok(()),
         () = spawned::driver_gone() => Ok(()),
@@ -183,14 +192,6 @@ async fn live(
     // Open connections still hold the process, and the program may exit before they let go.
     let _ = std::fs::remove_dir_all(process.folder.path());
     ended
-}
-
-fn private_folder(parent: &Path) -> Result<TempDir> {
-    let mut folder = tempfile::Builder::new();
-    folder.prefix("howdah-sql-").permissions(PermissionsExt::from_mode(0o700));
-    std::fs::create_dir_all(parent)
-        .and_then(|()| folder.tempdir_in(parent))
-        .map_err(Error::setup(format!("create a work folder in {}", parent.display())))
 }
 
 /// Completes when the process is asked to stop.

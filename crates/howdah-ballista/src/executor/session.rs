@@ -18,9 +18,9 @@ use tokio_util::sync::CancellationToken;
 use super::tasks::Tasks;
 use super::{Link, Process};
 use crate::net::protocol::{self, Notice, Report, Upload};
-use crate::net::{SchedulerClient, rpc};
+use crate::net::{Peers, SchedulerClient, rpc};
 use crate::plugin::{RddTask, TaskRunner};
-use crate::{Error, ExecutorInfo, MAX_OUTCOME_BYTES, Result};
+use crate::{Error, ExecutorInfo, MAX_OUTCOME_BYTES, Result, Slot};
 
 const FIRST_RETRY: Duration = Duration::from_millis(20);
 const LONGEST_RETRY: Duration = Duration::from_millis(500);
@@ -63,15 +63,16 @@ pub(super) async fn keep_joined(process: &Arc<Process>, joined: oneshot::Sender<
 
 /// Runs one session to its end.
 async fn attend(process: &Arc<Process>, on_welcome: impl FnOnce()) -> Result<std::convert::Infallible> {
-    let scheduler = SchedulerClient::new(&process.dialer, &process.scheduler)?;
+    let scheduler = SchedulerClient::connect(&process.dialer, &process.scheduler).await?;
+    let peers = Arc::new(Peers::new(scheduler.dialer.clone()));
     let id = uuid::Uuid::new_v4().simple().to_string()[..12].to_owned();
     let executor = ExecutorInfo { id: id.clone(), ..process.description.clone() };
     let (reports, outbox) = unbounded_channel();
-    let link = Link::new(executor.clone(), scheduler.clone(), process.peers.clone());
+    let link = Link::new(executor.clone(), scheduler.clone(), peers.clone());
     process.worker.joined(link.clone());
     let runner = Arc::new(Runner { process: process.clone(), link, reports: reports.clone() });
     let ended = CancellationToken::new();
-    let tasks = Arc::new(Tasks::new(process, &executor, runner, reports.clone(), ended.clone()));
+    let tasks = Arc::new(Tasks::new(process, &scheduler.dialer, &executor, runner, reports.clone(), ended.clone()));
     // In place before joining, since the first launch may overtake the welcome.
     let _current = Current::install(process, Session { id, tasks, ended: ended.clone() });
 
@@ -96,6 +97,7 @@ async fn attend(process: &Arc<Process>, on_welcome: impl FnOnce()) -> Result<std
                 Notice::Welcome { applications, .. } => process.applications.set(applications),
                 Notice::Began(application) => process.applications.begin(application),
                 Notice::Ended(application) => process.applications.end(application),
+                Notice::Left(executor) => peers.give_up(&executor),
             },
             _ = heartbeats.tick() => drop(reports.send(Report::Heartbeat)),
             () = ended.cancelled() => return Err(scheduler.lost(tonic::Status::aborted("it gave this executor up"))),
@@ -130,9 +132,9 @@ struct Runner {
 
 #[async_trait]
 impl TaskRunner for Runner {
-    async fn run(&self, RddTask { stage, index, launch }: RddTask) -> Result<(), String> {
+    async fn run(&self, RddTask { stage, index, launch }: RddTask, slot: Slot) -> Result<(), String> {
         let application = launch.application.clone();
-        let work = AssertUnwindSafe(self.process.worker.run(launch, self.link.clone())).catch_unwind();
+        let work = AssertUnwindSafe(self.process.worker.run(launch, self.link.clone(), slot)).catch_unwind();
         let outcome = self.process.applications.run(&application, work).await.ok_or("its driver detached")?;
         let outcome = outcome.map_err(|_| "the worker panicked; the executor's log has the details")?;
         Error::check_size("the task's outcome", outcome.len(), MAX_OUTCOME_BYTES).map_err(|error| error.to_string())?;

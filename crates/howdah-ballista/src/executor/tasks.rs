@@ -22,19 +22,21 @@ use ballista_executor::metrics::LoggingMetricsCollector;
 use ballista_scheduler::scheduler_server::timestamp_millis;
 use datafusion::execution::TaskContext;
 use datafusion::execution::memory_pool::FairSpillPool;
-use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
+use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::prelude::SessionConfig;
 use futures::FutureExt;
 use parking_lot::Mutex;
 use prost::Message;
 use tokio::runtime::Handle;
+use tokio::sync::Semaphore;
 use tokio::sync::mpsc::UnboundedSender;
 use tokio_util::sync::CancellationToken;
 
 use super::Process;
-use crate::ExecutorInfo;
+use crate::net::Dialer;
 use crate::net::protocol::Report;
 use crate::plugin::{Codec, Engine, RDD_SESSION, TaskRunner};
+use crate::{ExecutorInfo, Slot};
 
 /// Built for the first SQL task, so that RDD programs do not pay for them.
 static SQL_FUNCTIONS: LazyLock<BallistaFunctionRegistry> = LazyLock::new(BallistaFunctionRegistry::default);
@@ -49,6 +51,7 @@ pub(super) struct Tasks {
     codec: BallistaCodec,
     rdd_config: SessionConfig,
     compute: Handle,
+    slots: Arc<Semaphore>,
     reports: UnboundedSender<Report>,
     session_ended: CancellationToken,
     cancellations: Mutex<Cancellations>,
@@ -63,6 +66,7 @@ struct Cancellations {
 impl Tasks {
     pub(super) fn new(
         process: &Process,
+        dialer: &Dialer,
         executor: &ExecutorInfo,
         runner: Arc<dyn TaskRunner>,
         reports: UnboundedSender<Report>,
@@ -70,11 +74,11 @@ impl Tasks {
     ) -> Self {
         let engine = process.plugin.engine(Arc::new(DefaultExecutionEngine::new()), &executor.id);
         let engine = Arc::new(Engine::around(engine, runner));
-        let endpoints = process.dialer.for_ballista();
+        let endpoints = dialer.for_ballista();
         let sql_config: ConfigProducer = Arc::new(move || {
             default_config_producer().with_ballista_override_create_grpc_client_endpoint(endpoints.clone())
         });
-        let shared = process.plugin.runtime(&RuntimeEnv::default()).expect("the default runtime is valid");
+        let shared = process.sql_runtime.clone();
         let task_memory = process.plugin.memory.map(|memory| memory as usize / executor.cores as usize);
         let runtime: RuntimeProducer = Arc::new(move |_| match task_memory {
             None => Ok(shared.clone()),
@@ -104,6 +108,7 @@ impl Tasks {
             codec: Codec::for_ballista(),
             rdd_config: SessionConfig::new(),
             compute: process.compute.clone(),
+            slots: process.slots.clone(),
             reports,
             session_ended,
             cancellations: Mutex::default(),
@@ -157,7 +162,14 @@ impl Tasks {
             start_exec_time: timestamp_millis(),
             ..TaskStatus::default()
         };
-        let result = AssertUnwindSafe(self.run(&key, launch, &cancelled)).catch_unwind().await;
+        let is_rdd = launch.session_id == RDD_SESSION;
+        let _permit = cancelled.run_until_cancelled(self.slots.acquire()).await;
+        let (slot, freed) = Slot::new();
+        let result = AssertUnwindSafe(self.run(&key, launch, slot, &cancelled)).catch_unwind().await;
+        // The status frees the slot on the scheduler. That of a SQL task must not wait otherwise: it is its result.
+        if is_rdd || cancelled.is_cancelled() {
+            freed.cancelled().await;
+        }
         status.end_exec_time = timestamp_millis();
         status.status = Some(match result.unwrap_or_else(|_| Err(BallistaError::Internal("a task panicked".into()))) {
             Ok((success, metrics)) => {
@@ -177,6 +189,7 @@ impl Tasks {
         &self,
         key: &TaskKey,
         launch: MultiTaskDefinition,
+        slot: Slot,
         cancelled: &CancellationToken,
     ) -> Result<(SuccessfulTask, Vec<OperatorMetricsSet>), BallistaError> {
         if cancelled.is_cancelled() {
@@ -211,7 +224,8 @@ impl Tasks {
         let context = TaskContext::new(
             Some(format!("{}/{}.{}/{}", key.job_id, key.stage_id, task.stage_attempt_num, key.task_id)),
             task.session_id,
-            task.session_config,
+            // Whatever a cancelled plan leaves running still has its context.
+            task.session_config.with_extension(Arc::new(slot)),
             functions.scalar_functions.clone(),
             functions.higher_order_functions.clone(),
             functions.aggregate_functions.clone(),

@@ -1,16 +1,26 @@
 //! How Howdah's processes talk: who may connect, over what, and with which messages.
 
 mod access;
+mod authority;
 mod client;
+mod handshake;
 pub(crate) mod protocol;
 pub(crate) mod rpc;
 mod runtime;
+mod secret;
 mod server;
+
+use std::time::Duration;
 
 pub use access::{Access, Tls};
 pub(crate) use client::{Dialer, Peers, SchedulerClient};
 pub(crate) use runtime::ServiceRuntime;
 pub(crate) use server::Listener;
+
+/// How long a process may stay silent before it is given up, as in Spark. One that ends is noticed at once.
+pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
+/// The longest timeout. Clocks overflow at the longest `Duration`.
+pub(crate) const NEVER: Duration = Duration::from_secs(365 * 24 * 3600);
 
 /// The most bytes in one gRPC message. Ballista sends all the tasks that fill an executor in one.
 pub(crate) const MAX_MESSAGE_BYTES: usize = 1 << 30;

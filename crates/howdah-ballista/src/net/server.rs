@@ -1,91 +1,145 @@
 //! A listening port. Every request to one passes the secret check here.
 
+use std::convert::Infallible;
 use std::net::SocketAddr;
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
 use axum::extract::{Request, State};
 use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
+use futures::StreamExt;
 use http::StatusCode;
-use http::header::{CONTENT_TYPE, WWW_AUTHENTICATE};
-use tokio::net::TcpListener;
+use http::header::{AUTHORIZATION, CONTENT_TYPE, WWW_AUTHENTICATE};
+use hyper_util::rt::{TokioExecutor, TokioIo};
+use hyper_util::server::conn::auto;
+use hyper_util::service::TowerToHyperService;
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::Notify;
+use tokio::time::{sleep, timeout};
+use tokio_rustls::server::TlsStream;
 use tonic::Status;
-use tonic::service::Routes;
-use tonic::transport::Server;
 use tonic::transport::server::TcpIncoming;
 
-use super::access::Secret;
-use super::{Access, CONNECTION_WINDOW, FRAME_BYTES, STREAM_WINDOW};
-use crate::error::root_cause;
+use super::handshake::Handshakes;
+use super::secret::Secret;
+use super::{Access, CONNECTION_WINDOW, DEFAULT_TIMEOUT, FRAME_BYTES, STREAM_WINDOW};
 use crate::{Error, Result};
 
-/// A client whose machine vanished is dropped after four of these. The kernel answers for a suspended process, so
-/// a driver in a debugger keeps its session.
-const TCP_PROBE_INTERVAL: Duration = Duration::from_secs(10);
-const TLS_HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
+/// A client whose machine has vanished is dropped after this many probes. The kernel answers them for a suspended
+/// process, so a driver in a debugger keeps its session.
+const TCP_PROBES: u32 = 3;
 /// HTTP/2 closes a connection after 20 early cancellations by default, and a driver may cancel far more at once.
 const MAX_EARLY_CANCELLATIONS: usize = 100_000;
+/// After a failed accept, which mostly means that the process has no more files.
+const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+/// How long a client has to prove itself even when files are short.
+const STRANGERS_GRACE: Duration = Duration::from_secs(2);
 
 pub(crate) struct Listener {
     socket: TcpListener,
     address: SocketAddr,
-    server: Server,
-    secret: Option<Secret>,
+    handshakes: Handshakes,
+    secret: Arc<Secret>,
+}
+
+/// What the connections to one port share.
+struct Port {
+    handshakes: Handshakes,
+    for_members: Router,
+    for_strangers: Router,
+    out_of_files: Notify,
 }
 
 impl Listener {
-    /// Opens `bind`, a host and port, unless `access` would leave it open to other machines.
+    /// Opens `bind`, a host and port.
     pub(crate) async fn bind(bind: &str, access: &Access) -> Result<Self> {
-        let secret = access.checked_secret()?;
+        let handshakes = Handshakes::new(access)?;
         let failed = || Error::setup(format!("listen on {bind}"));
-        let addresses: Vec<_> = tokio::net::lookup_host(bind).await.map_err(failed())?.collect();
-        if secret.is_none() && !access.insecure && !addresses.iter().all(|address| address.ip().is_loopback()) {
-            return Err(Error::Settings(format!(
-                "refusing to listen on {bind} with no secret, since anyone who reaches it could run code here; \
-                 set HOWDAH_SECRET or HOWDAH_SECRET_FILE, or pass --insecure"
-            )));
-        }
-        let mut server = Server::builder()
-            .accept_http1(true)
-            .initial_stream_window_size(STREAM_WINDOW)
-            .initial_connection_window_size(CONNECTION_WINDOW)
-            .max_frame_size(FRAME_BYTES)
-            .http2_max_pending_accept_reset_streams(Some(MAX_EARLY_CANCELLATIONS));
-        if let Some(tls) = &access.tls {
-            server = server.tls_config(tls.server()?.timeout(TLS_HANDSHAKE_TIMEOUT)).map_err(|error| {
-                Error::Settings(format!("cannot use HOWDAH_TLS_CERT with HOWDAH_TLS_KEY: {}", root_cause(&error)))
-            })?;
-        }
-        let socket = TcpListener::bind(&*addresses).await.map_err(failed())?;
+        let socket = TcpListener::bind(bind).await.map_err(failed())?;
         let address = socket.local_addr().map_err(failed())?;
-        Ok(Self { socket, address, server, secret })
+        Ok(Self { socket, address, handshakes, secret: access.secret.clone() })
     }
 
     pub(crate) fn address(&self) -> SocketAddr {
         self.address
     }
 
-    /// Serves gRPC and plain HTTP. Returns only if the port fails.
-    pub(crate) async fn serve(mut self, routes: Router) -> Error {
-        let mut routes = routes.fallback(StatusCode::NOT_FOUND);
-        if let Some(secret) = self.secret {
-            routes = routes.layer(from_fn_with_state(secret, demand_secret));
-        }
-        let connections = TcpIncoming::from(self.socket)
+    /// Serves gRPC and HTTP, and drops a client whose machine has not answered for `patience`.
+    pub(crate) async fn serve(self, routes: Router, patience: Duration) -> Infallible {
+        // This builds the routes once, where each request would otherwise do it again.
+        let for_members: Router = routes.fallback(StatusCode::NOT_FOUND).with_state(());
+        let for_strangers = for_members.clone().layer(from_fn_with_state(self.secret, demand_secret));
+        let port =
+            Arc::new(Port { handshakes: self.handshakes, for_members, for_strangers, out_of_files: Notify::new() });
+        // The kernel takes whole seconds, and not many hours of them.
+        let probes = (patience / (TCP_PROBES + 1)).clamp(Duration::from_secs(1), Duration::from_secs(3600));
+        let mut connections = TcpIncoming::from(self.socket)
             .with_nodelay(Some(true))
-            .with_keepalive(Some(TCP_PROBE_INTERVAL))
-            .with_keepalive_interval(Some(TCP_PROBE_INTERVAL))
-            .with_keepalive_retries(Some(3));
-        let ended = self.server.add_routes(Routes::from(routes)).serve_with_incoming(connections).await;
-        let cause = ended.map_or_else(|error| root_cause(&error), |()| "the port closed".to_owned());
-        Error::setup(format!("serve on {}", self.address))(std::io::Error::other(cause))
+            .with_keepalive(Some(probes))
+            .with_keepalive_interval(Some(probes))
+            .with_keepalive_retries(Some(TCP_PROBES));
+        let mut warned = false;
+        loop {
+            match connections.next().await.expect("a port never runs out of connections") {
+                Ok(socket) => drop(tokio::spawn(port.clone().attend(socket))),
+                Err(error) => {
+                    if !std::mem::replace(&mut warned, true) {
+                        tracing::warn!("connections to {} have to wait: {error}; see `ulimit -n`", self.address);
+                    }
+                    port.out_of_files.notify_waiters();
+                    sleep(ACCEPT_PAUSE).await;
+                }
+            }
+        }
     }
 }
 
-async fn demand_secret(State(secret): State<Secret>, request: Request, next: Next) -> Response {
+impl Port {
+    async fn attend(self: Arc<Self>, socket: TcpStream) {
+        let handshake = timeout(DEFAULT_TIMEOUT, self.handshakes.accept(socket));
+        match self.unless_crowded(handshake).await {
+            Some(Ok(Ok((stream, true)))) => converse(stream, &self.for_members).await,
+            Some(Ok(Ok((stream, false)))) => {
+                self.unless_crowded(converse(stream, &self.for_strangers)).await;
+            }
+            _ => {}
+        }
+    }
+
+    /// Keeps idle strangers from using up the files that members and tasks need.
+    async fn unless_crowded<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+        let crowded = async {
+            sleep(STRANGERS_GRACE).await;
+            self.out_of_files.notified().await;
+        };
+        tokio::select! {
+            done = work => Some(done),
+            () = crowded => None,
+        }
+    }
+}
+
+async fn converse(stream: TlsStream<TcpStream>, routes: &Router) {
+    let mut http = auto::Builder::new(TokioExecutor::new());
+    // Each running stage holds a stream, so with a limit on them a driver could wait for itself.
+    http.http2()
+        .max_concurrent_streams(None)
+        .initial_stream_window_size(STREAM_WINDOW)
+        .initial_connection_window_size(CONNECTION_WINDOW)
+        .max_frame_size(FRAME_BYTES)
+        .max_pending_accept_reset_streams(MAX_EARLY_CANCELLATIONS)
+        .max_local_error_reset_streams(None);
+    if let Err(error) = http.serve_connection(TokioIo::new(stream), TowerToHyperService::new(routes.clone())).await {
+        tracing::debug!("a connection ended: {error}");
+    }
+}
+
+async fn demand_secret(State(secret): State<Arc<Secret>>, request: Request, next: Next) -> Response {
     const REFUSAL: &str = "send the cluster's secret as `Authorization: Bearer SECRET`";
-    if secret.is_in(request.headers()) {
+    let offered = request.headers().get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.strip_prefix("Bearer "));
+    if offered.is_some_and(|offered| secret.is(offered)) {
         next.run(request).await
     } else if request.headers().get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"application/grpc")) {
         Status::unauthenticated(REFUSAL).into_http()

@@ -7,19 +7,20 @@ use async_trait::async_trait;
 use ballista_core::JobId;
 use ballista_core::serde::protobuf::ShuffleWritePartition;
 use ballista_executor::execution_engine::{ExecutionEngine, QueryStageExecutor};
-use datafusion::common::Result;
+use datafusion::common::{Result, internal_datafusion_err};
 use datafusion::execution::TaskContext;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::metrics::MetricsSet;
 use datafusion::prelude::SessionConfig;
 
 use super::{RddExec, RddTask};
+use crate::Slot;
 
 /// Runs an RDD task and delivers its outcome, for which Ballista's task status has no room.
 #[async_trait]
 pub(crate) trait TaskRunner: Send + Sync {
     /// Fails, with the reason, if there is no outcome.
-    async fn run(&self, task: RddTask) -> Result<(), String>;
+    async fn run(&self, task: RddTask, slot: Slot) -> Result<(), String>;
 }
 
 pub(crate) struct Engine {
@@ -58,8 +59,10 @@ struct RddRun {
 
 #[async_trait]
 impl QueryStageExecutor for RddRun {
-    async fn execute_query_stage(&self, _: usize, _: Arc<TaskContext>) -> Result<Vec<ShuffleWritePartition>> {
-        self.runner.run(self.task.clone()).await.map_err(std::io::Error::other)?;
+    async fn execute_query_stage(&self, _: usize, context: Arc<TaskContext>) -> Result<Vec<ShuffleWritePartition>> {
+        let slot = context.session_config().get_extension::<Slot>();
+        let slot = slot.ok_or_else(|| internal_datafusion_err!("an RDD task was given no slot"))?;
+        self.runner.run(self.task.clone(), Slot::clone(&slot)).await.map_err(std::io::Error::other)?;
         Ok(Vec::new())
     }
 

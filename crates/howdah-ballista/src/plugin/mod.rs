@@ -18,6 +18,7 @@ mod policy;
 mod queue;
 mod round;
 mod shuffle;
+mod slots;
 mod stage;
 
 pub(crate) use blocks::BlockPlanner;

@@ -1,6 +1,6 @@
 //! The distribution policy, and the timer that Ballista's push scheduling lacks.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -10,6 +10,7 @@ use async_trait::async_trait;
 use ballista_core::JobId;
 use ballista_core::serde::protobuf::scheduler_grpc_server::SchedulerGrpc;
 use ballista_core::serde::protobuf::{AvailableVcores, UpdateTaskStatusParams};
+use ballista_core::serde::scheduler::TaskKey;
 use ballista_scheduler::cluster::{BoundTask, ClusterState, DistributionPolicy};
 use ballista_scheduler::state::task_manager::JobInfoCache;
 use howdah_locality::{ExecutorSite, Waits};
@@ -20,6 +21,7 @@ use tokio::time::{MissedTickBehavior, interval, sleep_until};
 
 use super::BallistaScheduler;
 use super::round::{Job, Round, SqlStages};
+use super::slots::Slots;
 
 /// How often slots are recounted and offered even though nothing has happened.
 const AUDIT_INTERVAL: Duration = Duration::from_secs(1);
@@ -33,6 +35,8 @@ pub(crate) struct Policy {
     alarm: watch::Sender<Option<Instant>>,
     woken: Notify,
     audit_due: AtomicBool,
+    /// Knows only the executors of our own scheduler.
+    pub(crate) slots: Slots,
 }
 
 #[derive(Default)]
@@ -47,7 +51,7 @@ impl Policy {
     pub(crate) fn new(cluster: Arc<dyn ClusterState>, sql_waits: Waits) -> Self {
         let turns = Turns { sql: SqlStages { waits: sql_waits, ..SqlStages::default() }, ..Turns::default() };
         let (alarm, audit_due) = (watch::Sender::new(None), AtomicBool::new(false));
-        Self { cluster, turns: Mutex::new(turns), alarm, woken: Notify::new(), audit_due }
+        Self { cluster, turns: Mutex::new(turns), alarm, woken: Notify::new(), audit_due, slots: Slots::default() }
     }
 
     /// The id of each SQL job, before its first task is launched.
@@ -60,6 +64,15 @@ impl Policy {
     /// Asks for a round of offers, after a change that Ballista does not follow with one.
     pub(crate) fn wake(&self) {
         self.woken.notify_one();
+    }
+
+    /// Notes that a task has really ended.
+    pub(crate) async fn free_slot(&self, executor: &str, task: &TaskKey) {
+        if self.slots.free(executor, task) {
+            let _ = self.cluster.unbind_tasks(vec![(executor.to_owned(), 1)]).await;
+            self.audit_due.store(true, Ordering::Relaxed);
+            self.wake();
+        }
     }
 
     /// Makes `scheduler` offer its free slots whenever a locality wait runs out. Never returns.
@@ -91,9 +104,16 @@ impl Policy {
     /// refunds twice when a launch races with a cancellation, and not at all when a stage is rolled back.
     async fn audit(&self, budgets: &mut [&mut AvailableVcores], jobs: &[Job<'_>]) {
         let executors = self.cluster.registered_executor_metadata().await;
-        let mut free: HashMap<_, _> = executors.into_iter().map(|it| (it.id, it.specification.vcores)).collect();
+        let mut running: HashMap<String, HashSet<TaskKey>> = HashMap::new();
         for task in jobs.iter().flat_map(|job| job.graph.running_tasks()) {
-            free.entry(task.executor_id).and_modify(|slots| *slots = slots.saturating_sub(1));
+            let key = TaskKey { job_id: task.job_id, stage_id: task.stage_id, task_id: task.task_id };
+            running.entry(task.executor_id).or_default().insert(key);
+        }
+        let mut free = HashMap::new();
+        for executor in executors {
+            let running = running.remove(&executor.id).unwrap_or_default();
+            let taken = running.len() as u32 + self.slots.hold_back(&executor.id, &running);
+            free.insert(executor.id, executor.specification.vcores.saturating_sub(taken));
         }
         for budget in budgets {
             budget.vcores = free.remove(&budget.executor_id).unwrap_or(0);
@@ -129,7 +149,7 @@ impl DistributionPolicy for Policy {
         for (id, job) in running.iter() {
             jobs.push(Job::new(id, job.execution_graph.write().await));
         }
-        if self.audit_due.swap(false, Ordering::Relaxed) || self.has_new_job(&jobs) {
+        if self.audit_due.swap(false, Ordering::Relaxed) || self.has_new_job(&jobs) || self.slots.contradict(&budgets) {
             self.audit(&mut budgets, &jobs).await;
         }
         // Ballista lists executors in the order of a hash map; this makes placement repeatable.

@@ -185,6 +185,9 @@ struct Uploading {
 impl QueryStageExecutor for Uploading {
     async fn execute_query_stage(&self, task: usize, context: Arc<TaskContext>) -> Result<Vec<ShuffleWritePartition>> {
         let written = self.local.execute_query_stage(task, context).await?;
+        let folder = self.shuffle.folder.join(self.job.as_str());
+        let closed = async { self.shuffle.file_systems.get(&folder).await?.create_private_dir(&folder).await };
+        closed.await.map_err(io::Error::from)?;
         let files = written.iter().map(|it| File::new(it.file_id, it.is_sort_shuffle, it.partition_id as usize));
         for file in files.collect::<BTreeSet<_>>() {
             let (reducer, is_sorted) = (file.only_reducer.unwrap_or_default(), file.only_reducer.is_none());

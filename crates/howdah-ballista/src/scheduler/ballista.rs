@@ -12,7 +12,7 @@ use axum::routing::{any, get};
 use ballista_core::JobId;
 use ballista_core::serde::protobuf::MultiTaskDefinition;
 use ballista_core::serde::protobuf::scheduler_grpc_server::{SERVICE_NAME, SchedulerGrpcServer};
-use ballista_core::serde::scheduler::ExecutorMetadata;
+use ballista_core::serde::scheduler::{ExecutorMetadata, TaskKey};
 use ballista_core::utils::{default_config_producer, default_session_builder};
 use ballista_scheduler::cluster::BallistaCluster;
 use ballista_scheduler::config::{SchedulerConfig, TaskDistributionPolicy};
@@ -25,8 +25,8 @@ use datafusion::prelude::SessionContext;
 
 use super::{Registry, Services};
 use crate::ballista_55::Plugin;
-use crate::net::{Dialer, MAX_MESSAGE_BYTES, rpc};
-use crate::plugin::{BallistaScheduler, Codec, RDD_SESSION};
+use crate::net::{Dialer, MAX_MESSAGE_BYTES, NEVER, rpc};
+use crate::plugin::{BallistaScheduler, Codec, Policy, RDD_SESSION};
 use crate::{Error, Result};
 
 /// How long the REST API still shows a finished job. Its record takes memory for each of its tasks.
@@ -48,6 +48,8 @@ pub(super) async fn start(
         grpc_client_max_message_size: MAX_MESSAGE_BYTES as u32,
         // Ballista counts whole seconds, so this comes after the session's own timeout, which gives the reason.
         executor_timeout_seconds: executor_timeout.as_secs().saturating_add(3),
+        // Each driver decides how long its stages wait for an executor.
+        no_executors_grace_period_seconds: NEVER.as_secs(),
         override_create_grpc_client_endpoint: Some(dialer.for_ballista()),
         job_id_generator: Some(Arc::new(JobIds::new())),
         // By default the pages of a public web site may read and cancel jobs, and `/` leads to that site.
@@ -70,7 +72,7 @@ pub(super) async fn start(
         Codec::for_ballista(),
         Arc::new(config),
         default_metrics_collector().map_err(failed)?,
-        Arc::new(Launcher),
+        Arc::new(Launcher(policy.clone())),
     );
     ballista.init().await.map_err(failed)?;
     plugin.attend(policy.clone(), &ballista);
@@ -84,6 +86,7 @@ pub(super) async fn start(
         registry: Registry::default(),
         dialer: dialer.clone(),
         executor_timeout,
+        executor_wait: plugin.executor_wait,
     })
 }
 
@@ -124,7 +127,7 @@ impl JobIdGenerator for JobIds {
 }
 
 /// Ballista's launch call, without the SQL settings that RDD tasks do not read.
-struct Launcher;
+struct Launcher(Arc<Policy>);
 
 #[async_trait]
 impl TaskLauncher for Launcher {
@@ -136,6 +139,12 @@ impl TaskLauncher for Launcher {
     ) -> ballista_core::error::Result<HashSet<JobId>> {
         for task in tasks.iter_mut().filter(|task| task.session_id == RDD_SESSION) {
             task.props = Vec::new();
+        }
+        for launch in &tasks {
+            for task in &launch.task_ids {
+                let (stage_id, task_id) = (launch.stage_id as usize, task.task_id as usize);
+                self.0.slots.take(&executor.id, TaskKey { job_id: launch.job_id.clone().into(), stage_id, task_id });
+            }
         }
         // The last argument says where to report: to the session of that id. A process that has since rejoined
         // under another id knows from it that the launch is stale.

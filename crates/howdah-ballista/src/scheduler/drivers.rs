@@ -23,11 +23,16 @@ use crate::{ExecutorInfo, StageRequest, TaskEvent, TaskRequest};
 const JOB_END_TIMEOUT: Duration = Duration::from_millis(500);
 
 pub(super) fn routes(services: &Arc<Services>) -> Router {
-    (protocol::ATTACH.route(services, attach))
+    (protocol::TIMEOUT.route(services, tell_timeout))
+        .merge(protocol::ATTACH.route(services, attach))
         .merge(protocol::RUN_STAGE.route(services, run_stage))
         .merge(protocol::PUT_BLOB.route(services, put_blob))
         .merge(protocol::GET_BLOB.route(services, get_blob))
         .merge(protocol::REMOVE_BLOB.route(services, remove_blob))
+}
+
+async fn tell_timeout(services: Arc<Services>, request: Streaming<()>) -> Result<Replies<Duration>, Status> {
+    rpc::only(request).await.map(|()| rpc::reply(services.executor_timeout))
 }
 
 /// Detaches its driver when dropped, which happens however the connection ends.

@@ -12,6 +12,7 @@ use ballista_core::serde::protobuf::{
     ExecutorStoppedParams, RegisterExecutorParams, TaskKilled, TaskStatus, UpdateTaskStatusParams, failed_task,
     task_status,
 };
+use ballista_core::serde::scheduler::TaskKey;
 use ballista_scheduler::scheduler_server::timestamp_secs;
 use futures::StreamExt;
 use prost::Message;
@@ -26,6 +27,7 @@ use crate::ExecutorInfo;
 use crate::net::authority;
 use crate::net::protocol::{self, Notice, Report, Upload};
 use crate::net::rpc::{self, Replies, refuse};
+use crate::plugin::RDD_SESSION;
 
 type Reports = Streaming<Upload<ExecutorInfo, Report>>;
 
@@ -51,7 +53,9 @@ struct Session {
 impl Session {
     async fn run(&self, mut reports: Reports, notices: Notices) {
         let (services, ExecutorInfo { id, host, .. }) = (&self.services, &self.executor);
+        services.policy.slots.add_executor(id, self.executor.cores);
         if let Err(refusal) = self.register().await {
+            services.policy.slots.remove_executor(id);
             let _ = notices.send(Err(refusal));
             return;
         }
@@ -72,9 +76,34 @@ impl Session {
         };
         let reason = format!("executor {id} on {host} was lost: {cause}");
         tracing::info!("{reason}");
-        services.registry.leave(id, &reason);
+        services.registry.leave(&self.executor, &reason);
+        services.policy.slots.remove_executor(id);
         let stopped = ExecutorStoppedParams { executor_id: id.clone(), reason };
         let _ = services.ballista.executor_stopped(Request::new(stopped)).await;
+        self.cancel_stranded_sql_jobs().await;
+    }
+
+    /// Ballista's clients have no limit of their own, and Ballista's would end RDD stages too.
+    async fn cancel_stranded_sql_jobs(&self) {
+        let Services { ballista, registry, executor_wait, .. } = &*self.services;
+        let (jobs, mut executors) = (ballista.state.task_manager.get_running_job_cache(), registry.executors());
+        let mut stranded = Vec::new();
+        for (id, job) in jobs.iter() {
+            if job.execution_graph.read().await.session_id() != RDD_SESSION {
+                stranded.push(id.clone());
+            }
+        }
+        drop(jobs);
+        let joined = async { drop(executors.wait_for(|live| !live.is_empty()).await) };
+        if stranded.is_empty() || timeout(*executor_wait, joined).await.is_ok() {
+            return;
+        }
+        for job in stranded {
+            tracing::warn!(
+                "cancelling job {job}, which has had no executor for {executor_wait:?} (howdah.executor.wait)"
+            );
+            let _ = ballista.cancel_job(job).await;
+        }
     }
 
     async fn register(&self) -> Result<(), Status> {
@@ -82,7 +111,7 @@ impl Session {
         let unreachable = |cause: &str| {
             refuse(format!(
                 "the scheduler cannot reach this executor at {address}: {cause}; give --host an address that it can \
-                 reach and, with TLS, one that the executor's certificate names"
+                 reach and, with HOWDAH_TLS_CERT, one that the executor's certificate names"
             ))
         };
         // Ballista only checks that the port is open, and would give tasks to an executor it cannot launch them on.
@@ -119,8 +148,11 @@ impl Session {
     }
 
     async fn task_ended(&self, mut status: TaskStatus) -> Result<(), Status> {
+        let (stage_id, task_id) = (status.stage_id as usize, status.task_id as usize);
+        let task = TaskKey { job_id: status.job_id.clone().into(), stage_id, task_id };
+        self.services.policy.free_slot(&self.executor.id, &task).await;
         if let Some(task_status::Status::Failed(failure)) = &mut status.status
-            && self.services.registry.lose_launch(&status.job_id, status.task_id as usize, &failure.error)
+            && self.services.registry.lose_launch(&status.job_id, task_id, &failure.error)
         {
             // The driver decides what follows. As anything but a kill, Ballista might fail the task's whole job.
             failure.failed_reason = Some(failed_task::FailedReason::TaskKilled(TaskKilled {}));

@@ -10,12 +10,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use datafusion::prelude::SessionContext;
-use futures::FutureExt;
-use futures::future::{BoxFuture, Shared};
 
 use self::registry::Registry;
 use crate::ballista_55::Plugin;
-use crate::net::{Dialer, Listener, ServiceRuntime};
+use crate::net::{DEFAULT_TIMEOUT, Dialer, Listener, NEVER, ServiceRuntime};
 use crate::plugin::{BallistaScheduler, Policy};
 use crate::{Access, Error, Result};
 
@@ -29,8 +27,8 @@ pub struct SchedulerOptions {
     pub bind: String,
     /// What drivers and executors must show, and what the scheduler shows to executors.
     pub access: Access,
-    /// How long an executor may stay silent before its tasks are given up; by default 10 seconds. One whose
-    /// connection closes is given up at once.
+    /// How long an executor may stay silent before it is given up; by default 120 seconds. Executors and drivers
+    /// wait as long for the scheduler and for each other. A process whose connection closes is given up at once.
     pub executor_timeout: Duration,
     /// The stores and settings for the SQL jobs of Ballista clients.
     pub plugin: Plugin,
@@ -41,7 +39,7 @@ impl Default for SchedulerOptions {
         Self {
             bind: "127.0.0.1:50050".into(),
             access: Access::default(),
-            executor_timeout: Duration::from_secs(10),
+            executor_timeout: DEFAULT_TIMEOUT,
             plugin: Plugin::default(),
         }
     }
@@ -51,7 +49,6 @@ impl Default for SchedulerOptions {
 /// Dropping it stops it.
 pub struct Scheduler {
     address: SocketAddr,
-    failure: Shared<BoxFuture<'static, String>>,
     _runtime: ServiceRuntime,
 }
 
@@ -64,27 +61,29 @@ struct Services {
     registry: Registry,
     dialer: Dialer,
     executor_timeout: Duration,
+    executor_wait: Duration,
 }
 
 impl Scheduler {
     /// Returns once the port is open.
     pub async fn start(options: SchedulerOptions) -> Result<Self> {
+        let timeout = options.executor_timeout.min(NEVER);
+        if timeout.is_zero() {
+            return Err(Error::Settings("a timeout of zero would give every executor up at once".into()));
+        }
         let runtime = ServiceRuntime::new("howdah-scheduler", THREADS)?;
         let (listener, routes) = runtime
             .run(async move {
                 let listener = Listener::bind(&options.bind, &options.access).await?;
-                let dialer = Dialer::new(&options.access)?;
-                let services = Arc::new(
-                    ballista::start(listener.address(), &dialer, options.executor_timeout, &options.plugin).await?,
-                );
+                let dialer = Dialer::new(&options.access, timeout)?;
+                let services = Arc::new(ballista::start(listener.address(), &dialer, timeout, &options.plugin).await?);
                 let ours = drivers::routes(&services).merge(executors::routes(&services));
                 Ok::<_, Error>((listener, ballista::routes(&services.ballista).merge(ours)))
             })
             .await?;
         let address = listener.address();
-        let serving = runtime.handle().spawn(listener.serve(routes));
-        let failure = serving.map(|ended| ended.map_or_else(|panic| panic.to_string(), |error| error.to_string()));
-        Ok(Self { address, failure: failure.boxed().shared(), _runtime: runtime })
+        runtime.handle().spawn(listener.serve(routes, timeout));
+        Ok(Self { address, _runtime: runtime })
     }
 
     /// Where it listens.
@@ -94,9 +93,6 @@ impl Scheduler {
 
     /// Serves until the process gets SIGINT or SIGTERM.
     pub async fn wait(&self) -> Result<()> {
-        tokio::select! {
-            signalled = crate::executor::stop_signal() => signalled,
-            cause = self.failure.clone() => Err(Error::SchedulerLost { address: self.address.to_string(), cause }),
-        }
+        crate::executor::stop_signal().await
     }
 }

@@ -46,11 +46,16 @@ impl Registry {
         state.change_executors(|live| live.push(executor));
     }
 
-    pub(super) fn leave(&self, executor: &str, reason: &str) {
+    pub(super) fn leave(&self, executor: &ExecutorInfo, reason: &str) {
         let mut state = self.0.lock();
-        state.notices.remove(executor);
-        state.change_executors(|live| live.retain(|other| other.id != executor));
-        state.stages.values().for_each(|stage| stage.lose_executor(executor, reason));
+        state.notices.remove(&executor.id);
+        state.change_executors(|live| live.retain(|other| other.id != executor.id));
+        state.stages.values().for_each(|stage| stage.lose_executor(&executor.id, reason));
+        state.announce(|| Notice::Left(executor.clone()));
+    }
+
+    pub(super) fn executors(&self) -> watch::Receiver<Vec<ExecutorInfo>> {
+        self.0.lock().executors.subscribe()
     }
 
     pub(super) fn attach(&self, driver: Attach) -> Result<watch::Receiver<Vec<ExecutorInfo>>, Status> {

@@ -6,46 +6,46 @@ use std::time::Duration;
 
 use arrow_flight::flight_service_client::FlightServiceClient;
 use arrow_flight::{Action, Ticket};
+use ballista_core::extension::SessionConfigExt;
 use ballista_core::serde::protobuf::executor_grpc_client::ExecutorGrpcClient;
 use ballista_core::serde::protobuf::scheduler_grpc_client::SchedulerGrpcClient;
 use ballista_core::serde::protobuf::{
     self, CancelTasksParams, GetJobStatusParams, LaunchMultiTaskParams, RegisterExecutorParams, RemoveJobDataParams,
 };
 use ballista_core::serde::scheduler::{Action as Fetch, ShuffleFileKind, ShuffleLayout};
-use howdah_ballista::{
-    Access, Cluster, Error, Executor, ExecutorInfo, ExecutorOptions, Scheduler, SchedulerOptions, Tls,
-};
+use datafusion::prelude::SessionConfig;
+use howdah_ballista::{Access, Error, Executor, ExecutorInfo, ExecutorOptions, Scheduler, SchedulerOptions, Tls};
+use howdah_integration::secret;
 use prost::Message;
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 use tempfile::TempDir;
 use tonic::Code;
-use tonic::transport::{Channel, Endpoint};
+use tonic::transport::{Certificate, Channel, ClientTlsConfig, Endpoint};
 
 use crate::harness::*;
 use crate::toy::{Toy, pattern};
 
-pub(crate) const SECRET: &str = "correct-horse";
 const TIMEOUT: Duration = Duration::from_secs(10);
 
-fn with_secret(secret: &str) -> Access {
-    Access { secret: Some(secret.into()), ..Access::default() }
+/// Trusts the servers, and shows them nothing.
+fn strangers_channel(address: &str) -> Channel {
+    let trust = ClientTlsConfig::new().ca_certificate(Certificate::from_pem(member().trusted_authority().unwrap()));
+    Endpoint::from_shared(format!("https://{address}")).unwrap().tls_config(trust).unwrap().connect_lazy()
 }
 
 fn channel(address: &str) -> Channel {
-    Endpoint::from_shared(format!("http://{address}")).unwrap().connect_lazy()
+    let config = member().configure_client(SessionConfig::new()).unwrap();
+    let configure = config.ballista_override_create_grpc_client_endpoint().unwrap();
+    configure.configure_endpoint(Endpoint::from_shared(format!("http://{address}")).unwrap()).unwrap().connect_lazy()
 }
 
-fn address_of(executor: &ExecutorInfo) -> String {
+pub(crate) fn address_of(executor: &ExecutorInfo) -> String {
     format!("{}:{}", executor.host, executor.port)
 }
 
-pub(crate) fn http() -> reqwest::Client {
-    reqwest::Client::builder().no_proxy().build().unwrap()
-}
-
 /// Calls each service of an executor's port with no secret.
-async fn assert_executor_refuses(executor: &ExecutorInfo, stranger: &Cluster) {
-    let channel = channel(&address_of(executor));
+async fn assert_executor_refuses(executor: &ExecutorInfo) {
+    let channel = strangers_channel(&address_of(executor));
     let (mut control, mut flight) = (ExecutorGrpcClient::new(channel.clone()), FlightServiceClient::new(channel));
     let codes = [
         control.launch_multi_task(LaunchMultiTaskParams::default()).await.unwrap_err().code(),
@@ -54,59 +54,49 @@ async fn assert_executor_refuses(executor: &ExecutorInfo, stranger: &Cluster) {
         flight.do_action(Action::default()).await.unwrap_err().code(),
     ];
     assert_eq!(codes, [Code::Unauthenticated; 4]);
-    assert!(matches!(stranger.ask(executor, "pid".into()).await, Err(Error::Denied { .. })));
 }
 
 pub(crate) async fn every_port_refuses_a_client_without_the_secret() {
-    let servers = Standalone::with(1, TIMEOUT, &[("HOWDAH_SECRET", SECRET)]).await;
+    let servers = Standalone::start(1).await;
     let address = &servers.address;
-    for access in
-        [Access::default(), with_secret("correct"), with_secret("correct-horsE"), with_secret("correct-horse2")]
-    {
-        assert_says(connect(address, access.clone()).await, "refused the secret; set HOWDAH_SECRET");
+    for access in [Access::default(), Access::new(&format!("{}0", secret())).unwrap()] {
+        assert_says(connect(address, access.clone()).await, "does not share the secret in this pro");
         let work_dir = servers.folder.path().into();
         let options = ExecutorOptions { scheduler: address.clone(), access, work_dir, ..ExecutorOptions::default() };
-        assert_says(Executor::start(options, Arc::new(Toy::default())).await, "refused the secret");
+        assert_says(Executor::start(options, Arc::new(Toy::default())).await, "set HOWDAH_SECRET");
     }
-    let mut ballista = SchedulerGrpcClient::new(channel(address));
+    let mut ballista = SchedulerGrpcClient::new(strangers_channel(address));
     assert_eq!(ballista.get_job_status(GetJobStatusParams::default()).await.unwrap_err().code(), Code::Unauthenticated);
     for (path, allowed) in [("api/jobs", 200), ("api/metrics", 200), ("healthz", 200), ("nothing", 404)] {
-        let get = || http().get(format!("http://{address}/{path}"));
+        let get = || http().get(format!("https://{address}/{path}"));
         assert_eq!(get().send().await.unwrap().status(), 401);
         assert_eq!(get().bearer_auth("wrong").send().await.unwrap().status(), 401);
-        assert_eq!(get().bearer_auth(SECRET).send().await.unwrap().status(), allowed);
+        assert_eq!(get().bearer_auth(secret()).send().await.unwrap().status(), allowed);
     }
 
-    let member = connect(address, with_secret(SECRET)).await.unwrap();
-    assert_eq!(outcomes(&member, stage(["echo in"])).await, ["in"]);
-    let (stranger, _folder) = start("local[1]").await;
-    assert_executor_refuses(&executor_on(&member, "127.0.0.2"), &stranger).await;
+    let cluster = servers.connect().await;
+    assert_eq!(outcomes(&cluster, stage(["echo in"])).await, ["in"]);
+    assert_executor_refuses(&executor_on(&cluster, "127.0.0.2")).await;
 }
 
 pub(crate) async fn local_clusters_have_a_secret_of_their_own() {
     let ((embedded, _first), (spawned, _second)) = (start("local[1]").await, start("local-cluster[1,1]").await);
-    assert_executor_refuses(&executor_on(&embedded, "127.0.0.1"), &spawned).await;
-    assert_executor_refuses(&executor_on(&spawned, "127.0.0.2"), &embedded).await;
+    for (stranger, executor) in
+        [(&spawned, executor_on(&embedded, "127.0.0.1")), (&embedded, executor_on(&spawned, "127.0.0.2"))]
+    {
+        assert!(matches!(stranger.ask(&executor, "pid".into()).await, Err(Error::Denied { .. })));
+        let anyone = reqwest::Client::builder().no_proxy().danger_accept_invalid_certs(true).build().unwrap();
+        let url = format!("https://{}/howdah.v2.Executor/Ask", address_of(&executor));
+        assert_eq!(anyone.post(url).send().await.unwrap().status(), 401);
+    }
     spawned.shutdown().await;
 }
 
-pub(crate) async fn an_open_address_needs_a_secret() {
-    let scheduler = async |bind: &str, access| {
-        Scheduler::start(SchedulerOptions { bind: bind.into(), access, ..SchedulerOptions::default() }).await
-    };
-    assert_says(scheduler("0.0.0.0:0", Access::default()).await, "refusing to listen on 0.0.0.0:0 with no secret");
-    // No machine has this address, so no port opens. Failing at the bind shows that the check was passed.
-    let foreign = "192.0.2.1";
-    for access in [with_secret(SECRET), Access { insecure: true, ..Access::default() }] {
-        assert_says(scheduler(&format!("{foreign}:0"), access).await, "cannot listen on 192.0.2.1:0");
-    }
-
-    let running = scheduler("127.0.0.1:0", Access::default()).await.unwrap();
-    for (host, fix) in [(foreign, "or pass --insecure"), ("0.0.0.0", "this machine's own name or address")] {
-        let (scheduler, host) = (running.address().to_string(), Some(host.into()));
-        let options = ExecutorOptions { scheduler, host, ..ExecutorOptions::default() };
-        assert_says(Executor::start(options, Arc::new(Toy::default())).await, fix);
-    }
+pub(crate) async fn an_executor_needs_an_address_that_can_be_dialled() {
+    let servers = Standalone::start(0).await;
+    let (scheduler, host) = (servers.address.clone(), Some("0.0.0.0".into()));
+    let options = ExecutorOptions { scheduler, host, ..ExecutorOptions::default() };
+    assert_says(Executor::start(options, Arc::new(Toy::default())).await, "this machine's own name or address");
 }
 
 /// A new authority, and a certificate from it for the first loopback addresses.
@@ -128,23 +118,19 @@ pub(crate) fn certificates(folder: &Path) -> Tls {
     }
 }
 
-pub(crate) fn tls_environment(tls: &Tls) -> [(&str, &str); 4] {
+pub(crate) fn tls_environment(tls: &Tls) -> [(&str, &str); 3] {
     [
-        ("HOWDAH_SECRET", SECRET),
         ("HOWDAH_TLS_CERT", tls.certificate.as_ref().unwrap().to_str().unwrap()),
         ("HOWDAH_TLS_KEY", tls.key.as_ref().unwrap().to_str().unwrap()),
         ("HOWDAH_TLS_CA", tls.ca.to_str().unwrap()),
     ]
 }
 
-pub(crate) async fn tls_carries_tasks_blobs_and_peers() {
+pub(crate) async fn a_sites_certificates_carry_tasks_blobs_and_peers() {
     let (ours, theirs) = (TempDir::new().unwrap(), TempDir::new().unwrap());
     let tls = certificates(ours.path());
     let servers = Standalone::with(2, TIMEOUT, &tls_environment(&tls)).await;
-    let trusting = |tls: &Tls| Access {
-        tls: Some(Tls { certificate: None, key: None, ca: tls.ca.clone() }),
-        ..with_secret(SECRET)
-    };
+    let trusting = |tls: &Tls| member().with_tls(Tls { certificate: None, key: None, ca: tls.ca.clone() });
     let cluster = connect(&servers.address, trusting(&tls)).await.unwrap();
     cluster.put_blob(1, pattern(3_000_000)).await.unwrap();
     let peer = format!("peer {}", address_of(&executor_on(&cluster, "127.0.0.3")));
@@ -152,9 +138,13 @@ pub(crate) async fn tls_carries_tasks_blobs_and_peers() {
     let request = placed(&[("blob 1", "127.0.0.3"), (&peer, "127.0.0.2")], TIMEOUT);
     assert_eq!(outcomes(&cluster, request).await, ["3000000 true", &pid]);
 
-    assert_says(connect(&servers.address, with_secret(SECRET)).await, "both sides use TLS or neither does");
+    assert_says(connect(&servers.address, member()).await, "set HOWDAH_TLS_CA here too");
     assert_says(connect(&servers.address, trusting(&certificates(theirs.path()))).await, "signed by HOWDAH_TLS_CA");
-    assert_says(connect(&servers.address, Access { secret: None, ..trusting(&tls) }).await, "refused the secret");
+    assert_says(connect(&servers.address, Access::default().with_tls(tls.clone())).await, "does not share the secret");
+    let authority = reqwest::Certificate::from_pem(&std::fs::read(&tls.ca).unwrap()).unwrap();
+    let monitor = reqwest::Client::builder().no_proxy().add_root_certificate(authority).build().unwrap();
+    let metrics = monitor.get(format!("https://{}/api/metrics", servers.address)).bearer_auth(secret());
+    assert_eq!(metrics.send().await.unwrap().status(), 200);
 
     let folder = servers.folder.path().to_str().unwrap();
     let mut unnamed =
@@ -169,9 +159,11 @@ pub(crate) async fn bad_secrets_and_certificates_are_explained() {
     let start = async |access| {
         Scheduler::start(SchedulerOptions { bind: "127.0.0.1:0".into(), access, ..SchedulerOptions::default() }).await
     };
-    let with = |tls| Access { tls: Some(tls), ..Access::default() };
-    assert_says(start(with_secret("")).await, "one word of visible ASCII");
-    assert_says(start(with_secret("two words")).await, "one word of visible ASCII");
+    let with = |tls| Access::default().with_tls(tls);
+    for bad in ["", "two words", "caf\u{e9}", &"x".repeat(4097)] {
+        assert_says(Access::new(bad), "one word of visible ASCII");
+    }
+    assert_says(start(with(Tls { ca: tls.key.clone().unwrap(), ..tls.clone() })).await, "key.pem holds no CERTIFICATE");
     assert_says(start(with(Tls { key: None, ..tls.clone() })).await, "set HOWDAH_TLS_CERT and HOWDAH_TLS_KEY");
     assert_says(start(with(Tls { key: Some(tls.ca.clone()), ..tls.clone() })).await, "ca.pem holds no PRIVATE KEY");
     assert_says(start(with(Tls { ca: folder.path().join("no.pem"), ..tls.clone() })).await, "no.pem");
@@ -179,10 +171,11 @@ pub(crate) async fn bad_secrets_and_certificates_are_explained() {
     assert_says(start(with(mismatched)).await, "cannot use HOWDAH_TLS_CERT with HOWDAH_TLS_KEY");
 
     let file = folder.path().join("secret");
-    std::fs::write(&file, format!("\u{feff}{SECRET}\r\n")).unwrap();
-    let servers = Standalone::with(0, TIMEOUT, &[("HOWDAH_SECRET_FILE", file.to_str().unwrap())]).await;
-    assert!(connect(&servers.address, with_secret(SECRET)).await.is_ok());
-    assert!(!format!("{:?}", with_secret(SECRET)).contains(SECRET));
+    std::fs::write(&file, "\u{feff}correct-horse\r\n").unwrap();
+    let named = [("HOWDAH_SECRET", ""), ("HOWDAH_SECRET_FILE", file.to_str().unwrap())];
+    let (servers, access) = (Standalone::with(0, TIMEOUT, &named).await, Access::new("correct-horse").unwrap());
+    assert!(!format!("{access:?}").contains("horse"));
+    assert!(connect(&servers.address, access).await.is_ok());
 }
 
 pub(crate) async fn a_job_id_cannot_leave_the_work_folder() {

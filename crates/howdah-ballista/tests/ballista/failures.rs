@@ -4,7 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::StreamExt;
-use howdah_ballista::{Access, Error, Executor, ExecutorOptions, Scheduler, SchedulerOptions, TaskEvent};
+use howdah_ballista::{
+    Cluster, ClusterOptions, Error, Executor, ExecutorOptions, Scheduler, SchedulerOptions, TaskEvent,
+};
 use tempfile::TempDir;
 
 use crate::harness::*;
@@ -51,7 +53,8 @@ pub(crate) async fn a_frozen_executor_is_given_up_and_rejoins() {
     assert_says(run(&cluster, stage(["hang"])).await.remove(0), "it was silent for 2s");
     next(&mut running).await;
     assert!(matches!(next(&mut running).await, TaskEvent::Lost { task: 0, .. }));
-    assert_says(cluster.ask(&frozen, "pid".into()).await, "cannot reach executor");
+    cluster.executors().wait_for(Vec::is_empty).await.unwrap();
+    assert_says(cluster.ask(&frozen, "pid".into()).await, "it has left the cluster");
     leaver.shutdown().await;
 
     servers.executors[0].signal(libc::SIGCONT);
@@ -69,13 +72,15 @@ pub(crate) async fn a_busy_executor_is_kept() {
 }
 
 pub(crate) async fn a_frozen_scheduler_ends_streams_with_an_error() {
-    let servers = Standalone::start(1).await;
+    let servers = Standalone::with(1, SHORT_TIMEOUT, &[]).await;
     let cluster = servers.connect().await;
     let mut events = cluster.run_stage(stage(["hang"])).await.unwrap();
     next(&mut events).await;
     servers.scheduler.freeze().await;
 
-    let (error, newcomer) = tokio::join!(final_error(events), connect(&servers.address, Access::default()));
+    let master = format!("df://{}", servers.address).parse().unwrap();
+    let impatient = ClusterOptions { master, access: member(), timeout: SHORT_TIMEOUT, ..ClusterOptions::default() };
+    let (error, newcomer) = tokio::join!(final_error(events), Cluster::connect(impatient));
     assert_says(Err::<(), _>(error), &format!("lost the scheduler at {}", servers.address));
     assert_says(newcomer, "cannot reach the scheduler");
     assert!(cluster.executors().wait_for(|_| false).await.is_err());
@@ -102,7 +107,7 @@ pub(crate) async fn executors_wait_for_their_scheduler_and_rejoin_a_new_one() {
     until(|| !is_empty(folder.path())).await;
     let mut scheduler = Process::start(&["scheduler", &address, "10000"], &[]);
     assert_eq!(executor.line().await, "joined");
-    let old = connect(&address, Access::default()).await.unwrap();
+    let old = connect(&address, member()).await.unwrap();
     let mut events = old.run_stage(stage(["hang"])).await.unwrap();
     next(&mut events).await;
 
@@ -110,7 +115,7 @@ pub(crate) async fn executors_wait_for_their_scheduler_and_rejoin_a_new_one() {
     assert!(matches!(final_error(events).await, Error::SchedulerLost { .. }));
     let mut scheduler = Process::start(&["scheduler", &address, "10000"], &[]);
     scheduler.line().await;
-    let new = connect(&address, Access::default()).await.unwrap();
+    let new = connect(&address, member()).await.unwrap();
     assert_eq!(outcomes(&new, stage(["host"; 3])).await, ["127.0.0.2"; 3]);
     new.executors().wait_for(|live| !live.is_empty()).await.unwrap();
     until_answer(&new, "127.0.0.2", "ended", old.application()).await;
@@ -118,11 +123,12 @@ pub(crate) async fn executors_wait_for_their_scheduler_and_rejoin_a_new_one() {
 }
 
 pub(crate) async fn an_executor_gives_up_a_scheduler_that_stays_away() {
-    let options = SchedulerOptions { bind: "127.0.0.12:0".into(), ..SchedulerOptions::default() };
+    let options = SchedulerOptions { bind: "127.0.0.12:0".into(), access: member(), ..SchedulerOptions::default() };
     let (scheduler, folder) = (Scheduler::start(options).await.unwrap(), TempDir::new().unwrap());
     let options = ExecutorOptions {
         scheduler: scheduler.address().to_string(),
         work_dir: folder.path().into(),
+        access: member(),
         rejoin_timeout: Duration::from_millis(200),
         ..ExecutorOptions::default()
     };
@@ -135,7 +141,7 @@ pub(crate) async fn an_executor_gives_up_a_scheduler_that_stays_away() {
 pub(crate) async fn a_missing_scheduler_is_named() {
     let address = unused_address("127.0.0.13");
     let expected = format!("cannot reach the scheduler at {address}: Connection refused");
-    assert_says(connect(&address, Access::default()).await, &expected);
+    assert_says(connect(&address, member()).await, &expected);
 }
 
 pub(crate) async fn sigterm_stops_an_executor_cleanly() {

@@ -9,8 +9,10 @@ use bytes::Bytes;
 use futures::StreamExt;
 use futures::stream::BoxStream;
 use howdah_ballista::{
-    Access, Cluster, ClusterOptions, Error, ExecutorInfo, Master, Result, StageRequest, TaskEvent, TaskRequest,
+    Access, Cluster, ClusterOptions, DEFAULT_TIMEOUT, Error, ExecutorInfo, Master, Result, StageRequest, TaskEvent,
+    TaskRequest,
 };
+use howdah_integration::secret;
 use howdah_locality::{Host, Preference};
 use tempfile::TempDir;
 use tokio::io::{AsyncBufReadExt, BufReader, Lines};
@@ -39,6 +41,31 @@ pub(crate) async fn start(master: &str) -> (Cluster, TempDir) {
     (Cluster::connect(options(master, folder.path())).await.unwrap(), folder)
 }
 
+/// The access of every process that [`Process::start`] starts.
+pub(crate) fn member() -> Access {
+    Access::new(secret()).unwrap()
+}
+
+/// A client that trusts the servers of [`member`].
+pub(crate) fn http() -> reqwest::Client {
+    let authority = reqwest::Certificate::from_pem(member().trusted_authority().unwrap().as_bytes()).unwrap();
+    let client = reqwest::Client::builder().no_proxy().tls_built_in_root_certs(false);
+    client.add_root_certificate(authority).build().unwrap()
+}
+
+/// The answer of a scheduler's REST API.
+pub(crate) async fn rest(address: &str, path: &str) -> String {
+    http()
+        .get(format!("https://{address}/api/{path}"))
+        .bearer_auth(secret())
+        .send()
+        .await
+        .unwrap()
+        .text()
+        .await
+        .unwrap()
+}
+
 pub(crate) async fn connect(address: &str, access: Access) -> Result<Cluster> {
     let master = Master::Remote { address: address.into() };
     Cluster::connect(ClusterOptions { master, build: BUILD.into(), access, ..ClusterOptions::default() }).await
@@ -53,7 +80,7 @@ pub(crate) struct Process {
 impl Process {
     pub(crate) fn start(role: &[&str], environment: &[(&str, &str)]) -> Self {
         let mut command = Command::new(std::env::current_exe().unwrap());
-        command.env_clear().env(ROLE, role.join("\t")).envs(environment.iter().copied());
+        command.env_clear().env(ROLE, role.join("\t")).env("HOWDAH_SECRET", secret()).envs(environment.iter().copied());
         let mut child = command.stdout(Stdio::piped()).process_group(0).kill_on_drop(true).spawn().unwrap();
         Self { output: BufReader::new(child.stdout.take().unwrap()).lines(), child }
     }
@@ -89,7 +116,7 @@ pub(crate) struct Standalone {
 
 impl Standalone {
     pub(crate) async fn start(executors: usize) -> Self {
-        Self::with(executors, Duration::from_secs(10), &[]).await
+        Self::with(executors, DEFAULT_TIMEOUT, &[]).await
     }
 
     pub(crate) async fn with(executors: usize, timeout: Duration, environment: &[(&str, &str)]) -> Self {
@@ -112,7 +139,7 @@ impl Standalone {
     }
 
     pub(crate) async fn connect(&self) -> Cluster {
-        connect(&self.address, Access::default()).await.unwrap()
+        connect(&self.address, member()).await.unwrap()
     }
 }
 

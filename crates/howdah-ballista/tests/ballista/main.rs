@@ -4,12 +4,14 @@ mod access;
 mod failures;
 mod harness;
 mod local;
+mod pauses;
 mod plugin;
 mod roles;
 mod sql;
 mod stages;
 mod toy;
 mod tpch;
+mod wire;
 
 use std::process::ExitCode;
 use std::time::Duration;
@@ -39,7 +41,7 @@ fn main() -> ExitCode {
         runtime().block_on(plugin::own_cluster::run(args.split(' ').map(str::to_owned).collect())).unwrap();
         return ExitCode::SUCCESS;
     }
-    let trials = trials![
+    let mut trials = trials![
         failures::{
             a_frozen_scheduler_ends_streams_with_an_error,
             a_frozen_executor_is_given_up_and_rejoins,
@@ -62,6 +64,7 @@ fn main() -> ExitCode {
             every_one_of_many_tasks_runs_once,
             a_stage_of_200_000_tasks_starts,
             big_blobs_and_answers_arrive_whole,
+            many_stages_run_at_once,
             oversized_requests_are_refused,
         },
         local::{
@@ -75,10 +78,19 @@ fn main() -> ExitCode {
         access::{
             every_port_refuses_a_client_without_the_secret,
             local_clusters_have_a_secret_of_their_own,
-            an_open_address_needs_a_secret,
-            tls_carries_tasks_blobs_and_peers,
+            an_executor_needs_an_address_that_can_be_dialled,
+            a_sites_certificates_carry_tasks_blobs_and_peers,
             bad_secrets_and_certificates_are_explained,
             a_job_id_cannot_leave_the_work_folder,
+        },
+        wire::{
+            a_relay_sees_neither_the_secret_nor_the_data,
+            a_false_server_with_a_good_certificate_does_not_learn_the_secret,
+            a_server_without_tls_is_named,
+        },
+        pauses::{
+            a_paused_executor_scheduler_or_driver_loses_nothing,
+            a_stock_clients_job_ends_when_no_executor_comes_back,
         },
         plugin::{
             a_stock_client_queries_hdfs_through_howdah_scheduler,
@@ -91,5 +103,7 @@ fn main() -> ExitCode {
             the_rest_api_shows_and_cancels_stages,
         },
     ];
+    let slow_tier = trials![pauses::{a_stage_waits_for_an_executor_longer_than_ballista_would}];
+    trials.extend(slow_tier.into_iter().map(|trial| trial.with_ignored_flag(true)));
     libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
 }

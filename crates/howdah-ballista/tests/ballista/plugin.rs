@@ -7,6 +7,7 @@ pub(crate) mod own_cluster;
 #[expect(dead_code, reason = "its main is for users")]
 mod stock_client;
 
+use std::os::unix::fs::MetadataExt;
 use std::process::Command;
 use std::time::Duration;
 
@@ -14,7 +15,7 @@ use howdah_hadoop::{Configuration, FilePath};
 use howdah_integration::{Cluster, Folder, Process, Run, files_under, howdah, howdah_program, unique};
 use serde_json::Value;
 
-use crate::access::http;
+use crate::harness::{http, member, until};
 
 /// Holds the arguments of a process that plays the first example, with spaces between.
 pub(crate) const OWN_CLUSTER: &str = "HOWDAH_TEST_OWN_CLUSTER";
@@ -40,13 +41,13 @@ fn table() -> String {
 }
 
 async fn rest(master: &str, path: &str) -> Value {
-    let response = http().get(format!("{}/api/{path}", master.replace("df://", "http://"))).send().await.unwrap();
+    let response = http().get(format!("{master}/api/{path}")).send().await.unwrap();
     serde_json::from_str(&response.text().await.unwrap()).unwrap()
 }
 
 pub(crate) async fn a_stock_client_queries_hdfs_through_howdah_scheduler() {
     let cluster = Cluster::start(&howdah_program(), 2, &[]);
-    assert_eq!(stock_client::query(&cluster.master, &table(), QUERY).await.unwrap(), ANSWER);
+    assert_eq!(stock_client::query(&cluster.master, Some(member()), &table(), QUERY).await.unwrap(), ANSWER);
 }
 
 pub(crate) async fn stock_servers_scan_beside_blocks_and_shuffle_in_shared_storage() {
@@ -58,16 +59,20 @@ pub(crate) async fn stock_servers_scan_beside_blocks_and_shuffle_in_shared_stora
         Process::start(command.env(OWN_CLUSTER, format!("{args} {settings}")).env("TMPDIR", disks.path(disk)))
     };
     let mut scheduler = start("scheduler 127.0.0.1:0".into(), "scheduler");
-    let master = scheduler.line_with("df://").split(' ').next_back().unwrap().to_owned();
+    let master = scheduler.line_with("df://").split(' ').next_back().unwrap().replace("df://", "http://");
     let hosts = [0, 1, 2].map(Cluster::host);
-    let _executors = hosts.each_ref().map(|host| start(format!("executor {} {host}", &master["df://".len()..]), host));
+    let _executors =
+        hosts.each_ref().map(|host| start(format!("executor {} {host}", &master["http://".len()..]), host));
     while rest(&master, "executors").await.as_array().unwrap().len() < hosts.len() {
         tokio::time::sleep(Duration::from_millis(50)).await;
     }
 
     // The results of a job with no shuffle stay on the disks of the executors that scanned.
-    let rows = stock_client::query(&master, &table, "select n from t where n % 5000 = 0").await.unwrap();
+    let rows = stock_client::query(&master, None, &table, "select n from t where n % 5000 = 0").await.unwrap();
     assert_eq!(rows.lines().count(), 20 + 4);
+    for folder in hosts.iter().flat_map(|host| std::fs::read_dir(disks.path(host)).unwrap()) {
+        assert_eq!(folder.unwrap().metadata().unwrap().mode() & 0o777, 0o700);
+    }
     let file_systems = howdah_ballista::file_systems(Configuration::load().unwrap());
     let file = FilePath::parse(&format!("{table}part-00000.parquet"), file_systems.configuration()).unwrap();
     let blocks = file_systems.get(&file).await.unwrap().status(&file).await.unwrap().unwrap().blocks;
@@ -77,13 +82,19 @@ pub(crate) async fn stock_servers_scan_beside_blocks_and_shuffle_in_shared_stora
         assert!(files_under(disks.path(&block.hosts[0].name)).iter().any(is_its_result), "partition {partition}");
     }
 
-    assert_eq!(stock_client::query(&master, &table, QUERY).await.unwrap(), ANSWER);
-    while !files_under(shuffle.path("")).is_empty() {
-        tokio::time::sleep(Duration::from_millis(50)).await;
-    }
+    let all_removed = || until(|| files_under(shuffle.path("")).is_empty());
+    all_removed().await;
+    let job_folder_mode = async {
+        until(|| !files_under(shuffle.path("")).is_empty()).await;
+        let job = std::fs::read_dir(shuffle.path("howdah-ballista")).unwrap().next().unwrap().unwrap();
+        job.metadata().unwrap().mode() & 0o777
+    };
+    let (answer, mode) = tokio::join!(stock_client::query(&master, None, &table, QUERY), job_folder_mode);
+    assert_eq!((answer.unwrap().as_str(), mode), (ANSWER, 0o700));
+    all_removed().await;
     // A file in the place of the shuffle's folder shows that tasks cannot do without it.
     std::fs::remove_dir_all(shuffle.path("howdah-ballista")).unwrap();
     shuffle.put("howdah-ballista", "");
-    let error = stock_client::query(&master, &table, QUERY).await.unwrap_err().to_string();
+    let error = stock_client::query(&master, None, &table, QUERY).await.unwrap_err().to_string();
     assert!(error.contains("howdah-ballista"), "{error}");
 }

@@ -5,8 +5,10 @@ use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
 
+use bytes::Bytes;
 use howdah_ballista::{
-    Access, Cluster, ClusterOptions, Executor, ExecutorOptions, Result, Scheduler, SchedulerOptions, spawned_executor,
+    Access, Cluster, ClusterOptions, Executor, ExecutorOptions, Result, Scheduler, SchedulerOptions, TaskEvent,
+    spawned_executor,
 };
 
 use crate::harness::{BUILD, next, stage};
@@ -16,7 +18,7 @@ pub(crate) const ROLE: &str = "TOY_ROLE";
 
 #[expect(clippy::large_enum_variant, reason = "a process has one")]
 pub(crate) enum Role {
-    Spawned(Result<ExecutorOptions>),
+    Spawned(Result<(ExecutorOptions, Bytes)>),
     /// A word and its arguments.
     Told(String),
 }
@@ -30,12 +32,13 @@ impl Role {
     pub(crate) async fn play(self) -> ExitCode {
         let played = match self {
             Self::Spawned(options) => {
-                async { Executor::start(options?, Arc::new(Toy::default())).await?.wait().await }.await
+                async { Executor::start(options?.0, Arc::new(Toy::default())).await?.wait().await }.await
             }
             Self::Told(role) => match role.split('\t').collect::<Vec<_>>()[..] {
                 ["scheduler", bind, timeout] => scheduler(bind, timeout).await,
                 ["executor", scheduler, host, build, folder] => executor(scheduler, host, build, folder).await,
                 ["driver", master, folder] => driver(master, folder).await,
+                ["sleeper", master, folder] => sleeper(master, folder).await,
                 _ => return ExitCode::from(3),
             },
         };
@@ -77,17 +80,39 @@ async fn executor(scheduler: &str, host: &str, build: &str, folder: &str) -> Res
     tokio::join!(biased; executor.wait(), async { println!("joined") }).0
 }
 
-/// Fills two slots, prints its application and its executors' process ids, and waits to be killed.
-async fn driver(master: &str, folder: &str) -> Result<()> {
-    let _ignores_ctrl_c = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::interrupt()).unwrap();
-    let cluster = Cluster::connect(ClusterOptions {
+async fn attach(master: &str, folder: &str) -> Result<Cluster> {
+    Cluster::connect(ClusterOptions {
         master: master.parse()?,
         build: BUILD.into(),
+        access: if master.starts_with("df://") { Access::from_env()? } else { Access::default() },
         work_dir: folder.into(),
         executor_environment: vec![(ROLE.into(), String::new())],
         ..ClusterOptions::default()
     })
-    .await?;
+    .await
+}
+
+/// Runs one task that takes a while, and prints how it ended.
+async fn sleeper(master: &str, folder: &str) -> Result<()> {
+    let cluster = attach(master, folder).await?;
+    let before = cluster.executors().borrow().clone();
+    let mut events = cluster.run_stage(stage(["sleep 3000"])).await?;
+    next(&mut events).await;
+    println!("started");
+    match next(&mut events).await {
+        TaskEvent::Finished { .. } => {
+            println!("slept, with the same executors: {}", *cluster.executors().borrow() == before)
+        }
+        other => println!("{other:?}"),
+    }
+    cluster.shutdown().await;
+    Ok(())
+}
+
+/// Fills two slots, prints its application and its executors' process ids, and waits to be killed.
+async fn driver(master: &str, folder: &str) -> Result<()> {
+    let _ignores_ctrl_c = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::interrupt()).unwrap();
+    let cluster = attach(master, folder).await?;
     let mut events = cluster.run_stage(stage(["hang", "hang"])).await?;
     next(&mut events).await;
     next(&mut events).await;

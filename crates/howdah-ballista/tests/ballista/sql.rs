@@ -1,6 +1,5 @@
 //! What Ballista brings with it still works: its client, SQL jobs and the REST API.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use ballista::prelude::{SessionConfigExt, SessionContextExt};
@@ -9,9 +8,8 @@ use datafusion::execution::SessionStateBuilder;
 use datafusion::prelude::{CsvReadOptions, SessionConfig, SessionContext};
 use serde_json::Value;
 use tempfile::TempDir;
-use tonic::transport::{Certificate, ClientTlsConfig, Endpoint};
 
-use crate::access::{SECRET, certificates, http, tls_environment};
+use crate::access::{certificates, tls_environment};
 use crate::harness::*;
 
 pub(crate) async fn a_stock_client_runs_sql_with_a_shuffle() {
@@ -23,13 +21,8 @@ pub(crate) async fn a_stock_client_runs_sql_with_a_shuffle() {
         std::fs::write(data.path().join(format!("{file}.csv")), format!("kind,number\n{rows}")).unwrap();
     }
 
-    let trust = ClientTlsConfig::new().ca_certificate(Certificate::from_pem(std::fs::read(&tls.ca).unwrap()));
-    let config = SessionConfig::new_with_ballista()
-        .with_target_partitions(4)
-        .with_ballista_override_create_grpc_client_endpoint(Arc::new(move |stock| {
-            let endpoint = Endpoint::from_shared(format!("https://{}", stock.uri().authority().unwrap()))?;
-            Ok(endpoint.user_agent(format!("howdah-secret/{SECRET}"))?.tls_config(trust.clone())?)
-        }));
+    let config = member().with_tls(tls).configure_client(SessionConfig::new_with_ballista()).unwrap();
+    let config = config.with_target_partitions(4);
     let state = SessionStateBuilder::new().with_default_features().with_config(config).build();
     let context = SessionContext::remote_with_state(&format!("df://{}", servers.address), state).await.unwrap();
     context.register_csv("numbers", data.path().to_str().unwrap(), CsvReadOptions::new()).await.unwrap();
@@ -55,6 +48,7 @@ pub(crate) async fn a_query_survives_a_killed_executor() {
     }
     let config =
         SessionConfig::new_with_ballista().with_target_partitions(4).with_ballista_adaptive_query_planner(false);
+    let config = member().configure_client(config).unwrap();
     let state = SessionStateBuilder::new().with_default_features().with_config(config).build();
     let context = SessionContext::remote_with_state(&format!("df://{}", servers.address), state).await.unwrap();
     context.register_csv("keys", data.path().to_str().unwrap(), CsvReadOptions::new()).await.unwrap();
@@ -77,17 +71,13 @@ pub(crate) async fn a_query_survives_a_killed_executor() {
 }
 
 async fn get_json(servers: &Standalone, path: &str) -> Value {
-    let response = http().get(format!("http://{}/api/{path}", servers.address)).send().await.unwrap();
-    serde_json::from_str(&response.text().await.unwrap()).unwrap()
+    serde_json::from_str(&rest(&servers.address, path).await).unwrap()
 }
 
 pub(crate) async fn the_rest_api_shows_and_cancels_stages() {
     let servers = Standalone::start(1).await;
     let cluster = servers.connect().await;
-    let url = |path: &str| format!("http://{}/api/{path}", servers.address);
-    let get = async |path: &str| {
-        http().get(url(path)).send().await.unwrap().error_for_status().unwrap().text().await.unwrap()
-    };
+    let get = async |path: &str| rest(&servers.address, path).await;
     let mut events = cluster.run_stage(stage(["hang"; 3])).await.unwrap();
     next(&mut events).await;
 
@@ -98,7 +88,8 @@ pub(crate) async fn the_rest_api_shows_and_cancels_stages() {
     assert!(get("executors").await.contains("127.0.0.2"));
     assert!(get("metrics").await.contains("job_submitted_total 1"));
 
-    http().patch(url(&job)).send().await.unwrap().error_for_status().unwrap();
+    let cancel = http().patch(format!("https://{}/api/{job}", servers.address));
+    cancel.bearer_auth(howdah_integration::secret()).send().await.unwrap().error_for_status().unwrap();
     assert_says(Err::<(), _>(final_error(events).await), "the scheduler ended stage `toy stage`: Cancelled");
     assert_eq!(outcomes(&cluster, stage(["echo a", "echo b"])).await, ["a", "b"]);
     while !get("metrics").await.contains("job_completed_total 1") {

@@ -128,6 +128,14 @@ pub(crate) async fn big_blobs_and_answers_arrive_whole() {
     cluster.shutdown().await;
 }
 
+pub(crate) async fn many_stages_run_at_once() {
+    // Each holds an HTTP/2 stream, of which a server allows 200 by default.
+    let (cluster, _folder) = start("local[250]").await;
+    let _stages = futures::future::try_join_all((0..250).map(|_| cluster.run_stage(stage(["hang"])))).await.unwrap();
+    until_answer(&cluster, "127.0.0.1", "running", "250").await;
+    cluster.put_blob(1, pattern(1)).await.unwrap();
+}
+
 pub(crate) async fn oversized_requests_are_refused() {
     let (cluster, _folder) = start("local[64]").await;
     let largest = format!("echo {}", "x".repeat(MAX_BODY_BYTES - 5));

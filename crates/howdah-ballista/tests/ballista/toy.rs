@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use howdah_ballista::{ExecutorInfo, Link, MAX_OUTCOME_BYTES, TaskLaunch, Worker};
+use howdah_ballista::{ExecutorInfo, Link, MAX_OUTCOME_BYTES, Slot, TaskLaunch, Worker};
 use parking_lot::Mutex;
 
 #[derive(Default)]
@@ -34,7 +34,7 @@ impl Worker for Toy {
         self.id.lock().clone_from(&link.executor().id);
     }
 
-    async fn run(&self, task: TaskLaunch, link: Link) -> Bytes {
+    async fn run(&self, task: TaskLaunch, link: Link, _: Slot) -> Bytes {
         let _running = self.running.clone();
         *self.started.lock() += 1;
         let outcome = match command(&task.task) {

@@ -58,7 +58,8 @@ pub(super) fn examine(
             return list.fail("work files", &Problem::new(error, "correct howdah.local.dir or howdah.shuffle.dir"));
         }
         Err(error) => {
-            let fix = "check --master, that its scheduler runs, and that HOWDAH_SECRET and HOWDAH_TLS_CA match its own";
+            let fix = "check --master, that its scheduler runs, and that the secret (HOWDAH_SECRET_FILE, or else \
+                       ~/.howdah/secret) and any HOWDAH_TLS_CA match its own";
             return list.fail("the cluster", &Problem::new(error, fix));
         }
         Ok(executors) if executors.is_empty() => {

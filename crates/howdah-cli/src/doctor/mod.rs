@@ -60,7 +60,8 @@ impl Doctor {
         // The user's values are checked before any is overridden.
         self.job.builder()?.set("howdah.ui.enabled", "false").build()?;
         let pinned = PINNED.iter().fold(self.job.builder()?, |builder, (key, value)| builder.set(*key, *value));
-        pinned.handle_signals().build()
+        let timeout = format!("{}ms", self.timeout.as_millis().max(1));
+        pinned.set("howdah.network.timeout", timeout).handle_signals().build()
     }
 
     fn examine(&self, context: &Context, list: &mut Checklist) -> Result<()> {

@@ -6,7 +6,7 @@ use crate::roles::{self, cluster_error};
 use crate::{Data, ErrorKind, Result};
 use async_trait::async_trait;
 use bytes::Bytes;
-use howdah_ballista::{Access, Cluster, ClusterOptions, ExecutorInfo, Master};
+use howdah_ballista::{Access, Cluster, ClusterOptions, DEFAULT_TIMEOUT, ExecutorInfo, Master};
 use howdah_core::blocking::runtime;
 use howdah_core::wire::{CONFIGURATION_BLOB, Payload, Peer, Request};
 use howdah_core::worker::{Network, ask};
@@ -64,6 +64,7 @@ impl Connection {
         let mut options = ClusterOptions {
             master: driver.master.clone(),
             work_dir: settings.local_dir.clone(),
+            timeout: settings.network_timeout.unwrap_or(DEFAULT_TIMEOUT),
             ..Default::default()
         };
         match driver.master {
@@ -72,7 +73,7 @@ impl Connection {
                     Some(roles::worker(configuration.clone(), driver.connectors.clone(), disk.clone(), cores, 1)?);
             }
             Master::LocalCluster { executors, .. } => {
-                options.executor_environment = vec![roles::inheritance(configuration, executors)?]
+                options.executor_secrets = roles::inheritance(configuration, executors)?
             }
             _ => (options.build, options.access) = (roles::build_id()?, Access::from_env().map_err(cluster_error)?),
         }
@@ -134,10 +135,14 @@ impl Connection {
     pub(crate) async fn upload<T: Data>(self: &Arc<Self>, value: &T, inline_limit: usize) -> Result<Upload> {
         let bytes = encoding::to_bytes(value)?;
         if bytes.len() < inline_limit {
-            return Ok(Upload { payload: Payload::Inline(bytes), connection: self.clone() });
+            return Ok(Upload {
+                payload: Payload::Inline(bytes),
+                connection: self.clone(),
+                is_kept_by_executors: true,
+            });
         }
         let id = self.ids.next();
-        let upload = Upload { payload: Payload::Blob(id), connection: self.clone() };
+        let upload = Upload { payload: Payload::Blob(id), connection: self.clone(), is_kept_by_executors: true };
         self.cluster.put_blob(id, bytes).await.map_err(cluster_error)?;
         Ok(upload)
     }
@@ -189,13 +194,25 @@ impl Network for Connection {
 pub(crate) struct Upload {
     pub(crate) payload: Payload,
     connection: Arc<Connection>,
+    is_kept_by_executors: bool,
+}
+
+impl Upload {
+    /// For a value that one task loads and no executor keeps, so that its end costs no call to each of them.
+    pub(super) fn for_one_task(mut self) -> Self {
+        self.is_kept_by_executors = false;
+        self
+    }
 }
 
 impl Drop for Upload {
     fn drop(&mut self) {
         if let Payload::Blob(id) = self.payload {
             let connection = self.connection.clone();
-            runtime().spawn(async move { tokio::join!(connection.cluster.remove_blob(id), connection.release(id)) });
+            runtime().spawn(async move { connection.cluster.remove_blob(id).await });
+            if self.is_kept_by_executors {
+                self.connection.clone().release_later(id);
+            }
         }
     }
 }

@@ -55,7 +55,8 @@ fn each_failure_is_told_with_its_cause() {
     // It takes connections, and never answers.
     let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let silent_namenode = format!("-Dfs.defaultFS=hdfs://{}", silent.local_addr().unwrap());
-    let cases: [(&[&str], &str); 8] = [
+    let silent_scheduler = format!("df://{}", silent.local_addr().unwrap());
+    let cases: [(&[&str], &str); 9] = [
         (&["-Dhowdah.shufle.dir=x"], "did you mean howdah.shuffle.dir"),
         (&["-Dhowdah.task.maxFailures=0"], "howdah.task.maxFailures"),
         (&[&missing], "does not exist"),
@@ -63,6 +64,7 @@ fn each_failure_is_told_with_its_cause() {
         (&["s3a://test", "-Dfs.s3a.secret.key=hunter2"], "SignatureDoesNotMatch"),
         (&["s3a://key:hunter2@test/x"], "holds a password"),
         (&[&silent_namenode, "--timeout", "2s"], "no answer in 2s"),
+        (&["--master", &silent_scheduler, "--timeout", "2s"], "cannot reach the scheduler"),
         (&["--master", &cluster.master], "no executor has joined"),
     ];
     for (args, cause) in cases {

@@ -1,6 +1,5 @@
 //! `RUST_LOG`, the scheduler's metrics, `--help` and completions.
 
-use super::get;
 use howdah_integration::{Cluster, Folder, Run, assert_mentions, eventually, howdah, howdah_program};
 use std::process::Command;
 
@@ -25,9 +24,9 @@ fn rust_log_chooses_the_logs_and_they_go_to_standard_error() {
 fn the_scheduler_counts_stages_for_prometheus() {
     let (folder, cluster) = (Folder::new(), Cluster::start(&howdah_program(), 1, &[]));
     howdah(&["wordcount", &folder.put("in.txt", "a b\n"), &folder.path("out"), "--master", &cluster.master]).succeeds();
-    let url = cluster.master.replace("df://", "http://") + "/api/metrics";
-    assert_mentions(get(&url), &["200 OK", "job_submitted_total 2\n", "pending_task_queue_size"]);
-    eventually("both stages count as completed", || get(&url).contains("job_completed_total 2\n"));
+    let metrics = || cluster.curl().arg(cluster.master.replace("df://", "https://") + "/api/metrics").succeeds();
+    assert_mentions(metrics(), &["job_submitted_total 2\n", "pending_task_queue_size"]);
+    eventually("both stages count as completed", || metrics().contains("job_completed_total 2\n"));
 }
 
 #[test]

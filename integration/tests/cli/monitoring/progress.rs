@@ -18,6 +18,7 @@ impl Terminal {
     fn tmux(&self, args: &[&str]) -> Command {
         let mut tmux = Command::new("tmux");
         tmux.args(["-u", "-f", "/dev/null", "-S", &self.0.path("socket")]).args(args).env_remove("RUST_LOG");
+        howdah_integration::with_secret(&mut tmux);
         tmux
     }
 

@@ -1,11 +1,11 @@
 //! Turns a stage into plans, and sends attempts to the scheduler.
 
 use super::{Attempt, Pending, Request, Round};
+use crate::Result;
 use crate::driver::Walk;
-use crate::driver::connection::Live;
+use crate::driver::connection::{Live, Upload};
 use crate::driver::job::{Job, Stage, Target};
 use crate::roles::cluster_error;
-use crate::{Data, Result};
 use bytes::Bytes;
 use futures::StreamExt;
 use howdah_ballista::{MAX_BODY_BYTES, StageRequest, TaskRequest};
@@ -80,13 +80,13 @@ impl<'a> Round<'a> {
             input_lost: None,
             without_executors_since: None,
         };
-        round.plan = round.pack(&plan).await?;
+        round.plan = round.pack(job.connection.upload(&plan, INLINE_PLAN_BYTES).await?)?;
         round.warn_if_far_from_blocks(&live);
         Ok(Some(round))
     }
 
-    async fn pack<T: Data>(&mut self, plan: &T) -> Result<Bytes> {
-        let upload = self.job.connection.upload(plan, INLINE_PLAN_BYTES).await?;
+    /// Keeps `upload` until the round ends, and returns what a task needs to load it.
+    fn pack(&mut self, upload: Upload) -> Result<Bytes> {
         let packed = encoding::to_bytes(&upload.payload);
         self.uploads.push(Arc::new(upload));
         packed
@@ -137,7 +137,8 @@ impl<'a> Round<'a> {
             });
             let (partitions, cached) = (pending.inputs.partitions.clone(), pending.inputs.cached.clone());
             let plan = TaskPlan { stage: self.number, partition, attempt: number, id, partitions, cached };
-            tasks.push(TaskRequest { body: self.pack(&plan).await?, preference });
+            let upload = self.job.connection.upload(&plan, INLINE_PLAN_BYTES).await?;
+            tasks.push(TaskRequest { body: self.pack(upload.for_one_task())?, preference });
         }
         if tasks.is_empty() {
             return Ok(());
