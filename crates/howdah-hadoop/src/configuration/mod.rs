@@ -1,5 +1,6 @@
 //! Hadoop's settings: site files, overrides and `${...}` expansion.
 
+mod s3a;
 mod site_file;
 #[cfg(test)]
 mod tests;
@@ -159,25 +160,9 @@ impl Configuration {
             .collect()
     }
 
-    /// S3A has one setting for the secret key of SSE-C and for the mere name of a key in KMS. An executor that lacked
-    /// the name would encrypt with the account's default key.
-    fn names_a_kms_key(&self, key: &str) -> bool {
-        const ALGORITHMS: [&str; 2] = ["encryption.algorithm", "server-side-encryption-algorithm"];
-        let scope = ["server-side-encryption.key", "encryption.key"].iter().find_map(|name| key.strip_suffix(name));
-        let Some(scope) = scope.filter(|scope| scope.starts_with("fs.s3a.")) else { return false };
-        let set_in = |scope: &str| ALGORITHMS.iter().find_map(|name| self.get(&format!("{scope}{name}")));
-        let is_kms = |algorithm: String| algorithm.to_ascii_uppercase().ends_with("SSE-KMS");
-        // A key for all buckets may go with algorithms that are set bucket by bucket.
-        let is_algorithm = |key: &&String| key.starts_with(scope) && ALGORITHMS.iter().any(|name| key.ends_with(name));
-        let mut of_buckets = self.values.keys().filter(is_algorithm).filter_map(|key| self.get(key)).peekable();
-        set_in(scope)
-            .or_else(|| set_in("fs.s3a."))
-            .map_or_else(|| of_buckets.peek().is_some() && of_buckets.all(is_kms), is_kms)
-    }
-
     /// Whether the name of a setting or environment variable marks its value as a secret.
     pub fn is_secret(key: &str) -> bool {
-        const ENDINGS: [&str; 13] = [
+        const ENDINGS: [&str; 15] = [
             "secret",
             "secretkey",
             "accesskey",
@@ -186,6 +171,8 @@ impl Configuration {
             "privatekey",
             "encryptionkey",
             "encryptionkeys",
+            "customerkey",
+            "customheaders",
             "password",
             "passwd",
             "storepass",

@@ -150,6 +150,25 @@ fn the_name_of_a_kms_key_is_shared_and_a_customers_key_is_not() {
     assert_eq!(shared_keys(&mixed), ["arn:2", "arn:1"]);
     assert_eq!(shared_keys(&mixed[1..]), [""; 0]);
     assert_eq!(shared_keys(&[mixed[1], ("fs.s3a.bucket.a.encryption.algorithm", "DSSE-KMS")]), ["arn:1"]);
+
+    let (kms, customers) = (mixed[0], mixed[3]);
+    assert_eq!(shared_keys(&[kms, customers, ("fs.s3a.encryption.key", "hunter2")]), [""; 0]);
+    assert_eq!(shared_keys(&[kms, customers, mixed[1]]), ["arn:1"]);
+    assert_eq!(shared_keys(&[kms, ("fs.s3a.bucket.forgotten.encryption.key", "aHVudGVyMg==")]), [""; 0]);
+    assert_eq!(shared_keys(&[kms, mixed[1], ("fs.s3a.bucket.a.encryption.key", "")]), ["", "arn:1"]);
+}
+
+/// Every spelling of a setting for a bucket, in the order of `S3AUtils.buildEncryptionSecrets`.
+fn spellings(bucket: &str, [new, old]: [&str; 2]) -> [String; 6] {
+    let own = format!("fs.s3a.bucket.{bucket}");
+    [
+        format!("{own}.fs.s3a.{new}"),
+        format!("{own}.{new}"),
+        format!("{own}.fs.s3a.{old}"),
+        format!("{own}.{old}"),
+        format!("fs.s3a.{new}"),
+        format!("fs.s3a.{old}"),
+    ]
 }
 
 proptest! {
@@ -161,5 +180,31 @@ proptest! {
     ) {
         let conf = with(&[("a", &values[0]), ("b", &values[1]), ("c", &values[2]), ("token", "hunter2")]);
         prop_assert!(conf.shareable_entries().iter().all(|(_, value)| !value.contains("hunter2")));
+    }
+
+    #[test]
+    fn no_mix_of_spellings_shares_a_customers_key_or_hides_a_name_that_only_kms_uses(
+        algorithms in proptest::collection::vec((0..3usize, 0..6usize, "SSE-KMS|dsse-kms|SSE-C|sse-c|CSE-KMS"), 0..5),
+        keys in proptest::collection::vec((0..3usize, 0..6usize), 0..5),
+    ) {
+        const BUCKETS: [&str; 4] = ["a", "a.b", "encryption", "unnamed"];
+        const ALGORITHM: [&str; 2] = ["encryption.algorithm", "server-side-encryption-algorithm"];
+        const KEY: [&str; 2] = ["encryption.key", "server-side-encryption.key"];
+        let mut conf = Configuration::default();
+        for (bucket, spelling, algorithm) in &algorithms {
+            conf.set(&spellings(BUCKETS[*bucket], ALGORITHM)[*spelling], algorithm).unwrap();
+        }
+        for (index, (bucket, spelling)) in keys.iter().enumerate() {
+            conf.set(&spellings(BUCKETS[*bucket], KEY)[*spelling], &format!("key-{index}")).unwrap();
+        }
+        let (mut names, mut secrets) = (BTreeSet::new(), BTreeSet::new());
+        for bucket in BUCKETS {
+            let in_force = |setting| spellings(bucket, setting).iter().find_map(|key| conf.get(key));
+            if let (Some(algorithm), Some(key)) = (in_force(ALGORITHM), in_force(KEY)) {
+                if algorithm.to_uppercase().ends_with("SSE-KMS") { &mut names } else { &mut secrets }.insert(key);
+            }
+        }
+        let shared = conf.shareable_entries().into_iter().map(|(_, value)| value).filter(|value| value.starts_with("key-"));
+        prop_assert_eq!(BTreeSet::from_iter(shared), &names - &secrets);
     }
 }
