@@ -1,5 +1,7 @@
 //! Finds the file system of a path by its scheme and authority.
 
+mod implementation;
+
 use std::collections::{BTreeMap, HashMap};
 use std::fmt;
 use std::sync::Arc;
@@ -16,6 +18,11 @@ use crate::{Configuration, Error, FilePath, FileSystem, Result};
 pub trait Connector: Send + Sync + 'static {
     /// Opens the file system whose root folder is `root`.
     async fn connect(&self, root: &FilePath, conf: &Configuration) -> Result<Arc<dyn FileSystem>>;
+
+    /// What the registry calls. A connector overrides it if its settings can name files on other file systems.
+    async fn connect_among(&self, root: &FilePath, others: &FileSystems) -> Result<Arc<dyn FileSystem>> {
+        self.connect(root, others.configuration()).await
+    }
 }
 
 type Connection = Arc<OnceCell<Arc<dyn FileSystem>>>;
@@ -63,7 +70,11 @@ impl FileSystems {
             )));
         };
         let connection = scheme.by_authority.lock().entry(path.authority().to_owned()).or_default().clone();
-        let connect = || async { scheme.connector.connect(&path.with_path("/"), &self.conf).await };
+        let connect = || async {
+            let root = path.with_path("/");
+            implementation::check(&root, &self.conf)?;
+            scheme.connector.connect_among(&root, self).await
+        };
         connection.get_or_try_init(connect).await.cloned()
     }
 }
