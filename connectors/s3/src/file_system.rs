@@ -1,7 +1,6 @@
 //! A bucket seen as folders and files, by S3A's rules.
 
 use std::collections::BTreeSet;
-use std::mem;
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -11,14 +10,16 @@ use bytes::Bytes;
 use futures::stream::{self, StreamExt, TryStreamExt};
 use howdah_hadoop::object_store_0_13::key_of;
 use howdah_hadoop::{
-    ByteStream, Committer, Error, FilePath, FileStatus, FileSystem, FileVersion, FileWriter, Multipart, Result,
+    ByteStream, Committer, Error, FilePath, FileStatus, FileSystem, FileVersion, FileWriter, Multipart, OutputTarget,
+    Result,
 };
-use object_store::{GetOptions, ObjectStore, PutMode};
+use object_store::ObjectStore;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::bucket::{Bucket, Depth, Listing, prefix_of};
-use crate::commit::MultipartCommitter;
-use crate::upload::{MAX_PARTS, PartBuffer, Upload};
+use crate::bucket::{Bucket, Depth, Listing, MAX_PARTS, key, prefix_of, same_etag};
+use crate::commit::{CONTROL_FOLDER, MultipartCommitter, refuse_in_mid_commit};
+use crate::store::BucketStore;
+use crate::writer::ObjectWriter;
 
 /// Each request is bounded and read to its end at once, so a slow consumer never times a connection out.
 const READ_SIZE: u64 = 4 << 20;
@@ -29,7 +30,7 @@ const OLD_FOLDER_MARKER: &str = "_$folder$";
 
 #[derive(Debug)]
 pub(crate) struct S3FileSystem {
-    bucket: Arc<Bucket>,
+    pub bucket: Arc<Bucket>,
     committer: MultipartCommitter,
 }
 
@@ -39,18 +40,16 @@ impl S3FileSystem {
         Self { committer: MultipartCommitter::new(bucket.clone()), bucket }
     }
 
-    fn file_status(&self, path: FilePath, length: u64, modified: SystemTime, etag: String) -> FileStatus {
-        FileStatus::file(path, length, self.bucket.settings.block_size, modified, etag)
+    pub(crate) fn file_status(&self, path: FilePath, length: u64, modified: SystemTime, etag: String) -> FileStatus {
+        FileStatus::file(path, length, self.bucket.settings().block_size, modified, etag)
     }
 
     async fn head(&self, path: &FilePath) -> Result<Option<FileStatus>> {
         if path.parent().is_none() {
             return Ok(None);
         }
-        let meta = self.bucket.head(path).await?;
-        Ok(meta.map(|meta| {
-            self.file_status(path.clone(), meta.size, meta.last_modified.into(), meta.e_tag.unwrap_or_default())
-        }))
+        let head = self.bucket.head(path).await?;
+        Ok(head.map(|head| self.file_status(path.clone(), head.length, head.modified, head.etag)))
     }
 
     async fn list_to_depth(&self, dir: &FilePath, depth: Depth) -> Result<Vec<FileStatus>> {
@@ -81,28 +80,37 @@ impl S3FileSystem {
             }
         }
         entries.sort_by(|a, b| a.path.cmp(&b.path));
+        self.refuse_unfinished_outputs(&entries).await?;
         Ok(entries)
+    }
+
+    /// A reader of an output in mid-commit would get a mix of two outputs, or part of one.
+    async fn refuse_unfinished_outputs(&self, sorted: &[FileStatus]) -> Result<()> {
+        for control in sorted.iter().filter(|entry| entry.is_dir && entry.path.name() == CONTROL_FOLDER) {
+            let Some(output) = control.path.parent() else { continue };
+            let success = output.join(OutputTarget::SUCCESS);
+            if sorted.binary_search_by(|entry| entry.path.cmp(&success)).is_err() {
+                refuse_in_mid_commit(&self.bucket, output).await?;
+            }
+        }
+        Ok(())
     }
 }
 
+/// Compares ETags itself, since servers disagree on how `If-Match` is written and some ignore it.
 async fn read_range(bucket: Arc<Bucket>, file: FileVersion, range: Range<u64>) -> Result<Bytes> {
-    let explain = |error| match bucket.explain(&file.path, &error) {
-        missing if missing.is_not_found() => Error::changed(&file.path, "it was deleted"),
-        other => other,
+    let changed = |how: &str| Err(Error::changed(&file.path, how));
+    let (head, data) = match bucket.get_range(&file.path, range).await {
+        Err(error) if error.is_not_found() => return changed("it was deleted"),
+        outcome => outcome?,
     };
-    let etag = Some(file.version.as_str()).filter(|etag| !etag.is_empty());
-    let options = GetOptions::new().with_if_match(etag).with_range(Some(range.clone()));
-    let object = bucket.client.get_opts(&key_of(&file.path)?, options).await.map_err(explain)?;
-    if object.meta.size != file.length {
-        return Err(Error::changed(
-            &file.path,
-            format!("its length went from {} to {} bytes", file.length, object.meta.size),
-        ));
+    if !file.version.is_empty() && !head.etag.is_empty() && !same_etag(&file.version, &head.etag) {
+        return changed("it was rewritten");
     }
-    match object.bytes().await.map_err(explain)? {
-        data if data.len() as u64 == range.end - range.start => Ok(data),
-        data => Err(Error::other(format!("S3 sent {} bytes for the range {range:?} of {}", data.len(), file.path))),
+    if head.length != file.length {
+        return changed(&format!("its length went from {} to {} bytes", file.length, head.length));
     }
+    Ok(data)
 }
 
 #[async_trait]
@@ -152,8 +160,7 @@ impl FileSystem for S3FileSystem {
 
     async fn create(&self, path: &FilePath, overwrite: bool) -> Result<Box<dyn FileWriter>> {
         key_of(path)?;
-        let state = WriterState::Small(PartBuffer::default());
-        Ok(Box::new(ObjectWriter { bucket: self.bucket.clone(), path: path.clone(), overwrite, state }))
+        Ok(Box::new(ObjectWriter::new(self.bucket.clone(), path.clone(), overwrite)))
     }
 
     async fn create_dir(&self, dir: &FilePath) -> Result<()> {
@@ -164,7 +171,7 @@ impl FileSystem for S3FileSystem {
         if path.parent().is_none() {
             return Err(Error::invalid(format!("will not delete {path}, the root of its bucket")));
         }
-        self.bucket.delete(vec![path.path()[1..].to_owned()]).await?;
+        self.bucket.delete(vec![key(path)]).await?;
         let below = self.bucket.list(path, Depth::Everything).await?;
         self.bucket.delete(below.objects.into_iter().map(|object| object.key).collect()).await
     }
@@ -182,18 +189,18 @@ impl FileSystem for S3FileSystem {
     }
 
     fn object_store_0_13(self: Arc<Self>, _root: &FilePath) -> Arc<dyn ObjectStore> {
-        self.bucket.client.clone()
+        Arc::new(BucketStore(self))
     }
 }
 
 #[async_trait]
 impl Multipart for S3FileSystem {
     fn part_size(&self, length: u64) -> u64 {
-        self.bucket.settings.part_size.max(length.div_ceil(MAX_PARTS as u64))
+        self.bucket.settings().part_size.max(length.div_ceil(MAX_PARTS as u64))
     }
 
     async fn begin(&self, path: &FilePath) -> Result<String> {
-        self.bucket.begin_upload(path).await
+        self.bucket.begin_upload(path, None).await
     }
 
     async fn put_part(&self, path: &FilePath, upload: &str, index: usize, data: Vec<Bytes>) -> Result<String> {
@@ -201,7 +208,7 @@ impl Multipart for S3FileSystem {
     }
 
     async fn complete(&self, path: &FilePath, upload: &str, receipts: Vec<String>) -> Result<()> {
-        self.bucket.complete_upload(path, upload, receipts).await
+        self.bucket.complete_upload(path, upload, &receipts, None).await
     }
 
     async fn abort(&self, path: &FilePath, upload: &str) -> Result<()> {
@@ -210,79 +217,5 @@ impl Multipart for S3FileSystem {
 
     async fn open_uploads(&self, path: &FilePath) -> Result<Vec<String>> {
         self.bucket.open_uploads(path).await
-    }
-}
-
-/// Writes a file of up to one part in a single request, and a larger one as a multipart upload.
-struct ObjectWriter {
-    bucket: Arc<Bucket>,
-    path: FilePath,
-    overwrite: bool,
-    state: WriterState,
-}
-
-enum WriterState {
-    Small(PartBuffer),
-    Large(Box<Upload>),
-    Failed,
-}
-
-impl ObjectWriter {
-    fn failed(&self) -> Error {
-        Error::other(format!("an earlier write to {} failed", self.path))
-    }
-
-    /// Stands in for a conditional write where there is none, with a short window for a race.
-    async fn check_free(&self) -> Result<()> {
-        if !self.overwrite && self.bucket.head(&self.path).await?.is_some() {
-            return Err(Error::already_exists(&self.path));
-        }
-        Ok(())
-    }
-}
-
-#[async_trait]
-impl FileWriter for ObjectWriter {
-    async fn write(&mut self, mut data: Bytes) -> Result<()> {
-        if let WriterState::Small(buffer) = &mut self.state {
-            if !buffer.fill(&mut data, self.bucket.settings.part_size) {
-                return Ok(());
-            }
-            let buffer = mem::take(buffer);
-            self.state = WriterState::Failed;
-            self.state =
-                WriterState::Large(Box::new(Upload::begin(self.bucket.clone(), self.path.clone(), buffer).await?));
-        }
-        match &mut self.state {
-            WriterState::Large(upload) => upload.write(data).await,
-            _ => Err(self.failed()),
-        }
-    }
-
-    async fn finish(mut self: Box<Self>) -> Result<()> {
-        match mem::replace(&mut self.state, WriterState::Failed) {
-            WriterState::Small(mut buffer) => {
-                if !self.bucket.settings.conditional_writes {
-                    self.check_free().await?;
-                }
-                let mode = if self.overwrite { PutMode::Overwrite } else { PutMode::Create };
-                self.bucket.put(&self.path, buffer.take(), mode).await
-            }
-            WriterState::Large(mut upload) => {
-                let receipts = upload.flush().await?;
-                self.check_free().await?;
-                self.bucket.complete_upload(&self.path, upload.id(), receipts).await?;
-                upload.keep();
-                Ok(())
-            }
-            WriterState::Failed => Err(self.failed()),
-        }
-    }
-
-    async fn abort(self: Box<Self>) -> Result<()> {
-        match self.state {
-            WriterState::Large(upload) => upload.abort().await,
-            _ => Ok(()),
-        }
     }
 }

@@ -8,14 +8,15 @@
 //! ```
 
 mod bucket;
+mod client;
 mod commit;
-mod failure;
 mod file_system;
 mod settings;
+mod store;
 #[cfg(test)]
 mod tests;
-mod transport;
 mod upload;
+mod writer;
 
 use std::sync::Arc;
 
@@ -24,7 +25,7 @@ use howdah_hadoop::{Configuration, Connector, FilePath, FileSystem, FileSystems,
 
 use crate::bucket::Bucket;
 use crate::file_system::S3FileSystem;
-use crate::settings::Settings;
+use crate::settings::{KeyStores, Settings};
 
 /// Serves `s3a://` and `s3://` paths.
 ///
@@ -41,7 +42,13 @@ struct S3Connector;
 #[async_trait]
 impl Connector for S3Connector {
     async fn connect(&self, root: &FilePath, conf: &Configuration) -> Result<Arc<dyn FileSystem>> {
-        let settings = Settings::read(root.authority(), conf, &|name| std::env::var(name).ok())?;
+        self.connect_among(root, &FileSystems::new(conf.clone())).await
+    }
+
+    async fn connect_among(&self, root: &FilePath, others: &FileSystems) -> Result<Arc<dyn FileSystem>> {
+        let key_stores = KeyStores::load(root.authority(), others).await;
+        let settings =
+            Settings::read(root.authority(), others.configuration(), &key_stores, &|name| std::env::var(name).ok())?;
         Ok(Arc::new(S3FileSystem::new(Bucket::open(root.clone(), settings).await?)))
     }
 }

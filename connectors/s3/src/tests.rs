@@ -1,6 +1,7 @@
 //! What MinIO cannot stand in for, played by a server on loopback: a role's issuer, and keys that only AWS stores.
 
 use std::sync::Mutex;
+use std::time::Duration;
 
 use object_store::aws::AmazonS3ConfigKey;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
@@ -39,7 +40,7 @@ fn settings(url: &str, provider: &str) -> Settings {
     conf.set("fs.s3a.endpoint", url).unwrap();
     conf.set("fs.s3a.aws.credentials.provider", provider).unwrap();
     let environment = |name: &str| (name == "AWS_EC2_METADATA_SERVICE_ENDPOINT").then(|| url.to_owned());
-    Settings::read("logs", &conf, &environment).unwrap()
+    Settings::read("logs", &conf, &KeyStores::default(), &environment).unwrap()
 }
 
 async fn list_names(settings: Settings) -> Result<Vec<String>> {
@@ -54,24 +55,27 @@ async fn list_answer(body: String) -> Result<Vec<String>> {
 }
 
 #[tokio::test]
-async fn an_instance_role_signs_requests() {
+async fn an_instance_role_is_fetched_directly_and_signs_the_requests_to_the_proxy() {
     let listed_with = Arc::new(Mutex::new(String::new()));
     let last_head = listed_with.clone();
-    let url = serve(move |head| match head.split(' ').nth(1).unwrap() {
+    let issuer = serve(|head| match head.split(' ').nth(1).unwrap() {
         "/latest/api/token" => "ticket".to_owned(),
         "/latest/meta-data/iam/security-credentials/" => "worker".to_owned(),
         "/latest/meta-data/iam/security-credentials/worker" => {
             r#"{"AccessKeyId":"role-key","SecretAccessKey":"s","Token":"role-token","Expiration":"2999-01-01T00:00:00Z"}"#.to_owned()
         }
-        _ => {
-            head.clone_into(&mut last_head.lock().unwrap());
-            listing(&[("a", 1)])
-        }
+        _ => String::new(),
     })
     .await;
-    let settings = settings(&url, "IAMInstanceCredentialsProvider");
+    let proxy = serve(move |head| {
+        head.clone_into(&mut last_head.lock().unwrap());
+        listing(&[("a", 1)])
+    })
+    .await;
+    let mut settings = settings(&issuer, "IAMInstanceCredentialsProvider");
+    settings.proxy = Some(proxy.parse().unwrap());
     // Without this option the client would call the real metadata address.
-    assert_eq!(settings.credentials.options, [(AmazonS3ConfigKey::MetadataEndpoint, url)]);
+    assert_eq!(settings.credentials.options, [(AmazonS3ConfigKey::MetadataEndpoint, issuer)]);
 
     assert_eq!(list_names(settings).await.unwrap(), ["/a"]);
     let head = listed_with.lock().unwrap();
@@ -99,5 +103,50 @@ async fn an_answer_that_is_not_a_whole_listing_is_refused() {
     for body in ["", "<html>Sign in</html>", "<ListBucketResult><Contents>", no_next_page] {
         let message = list_answer(body.to_owned()).await.unwrap_err().to_string();
         assert!(message.contains("not an S3 listing"), "{message}");
+    }
+}
+
+#[tokio::test]
+async fn a_server_that_knows_only_version_1_is_listed_to_the_end() {
+    let truncated = |key| listing(&[(key, 1)]).replace("<Contents>", "<IsTruncated>true</IsTruncated><Contents>");
+    let url = serve(move |head| match head.split_once("marker=").map(|(_, rest)| &rest[..1]) {
+        None => truncated("a"),
+        Some("a") => truncated("b"),
+        _ => listing(&[("c", 1)]),
+    });
+    let settings = settings(&url.await, "AnonymousAWSCredentialsProvider");
+    assert_eq!(list_names(settings).await.unwrap(), ["/a", "/b", "/c"]);
+    assert!(list_answer(truncated("a")).await.unwrap_err().to_string().contains("not an S3 listing"));
+}
+
+#[tokio::test]
+async fn silence_times_out_but_a_slow_answer_that_keeps_moving_does_not() {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    let with_timeouts = |silence, request| {
+        let mut settings = settings(&url, "AnonymousAWSCredentialsProvider");
+        (settings.timeouts.silence, settings.timeouts.request) = (silence, request);
+        (settings.timeouts.first_answer, settings.retry_limit) = (None, 0);
+        settings
+    };
+    let (short, long) = (Duration::from_secs(2), Duration::from_secs(600));
+    let trickle = async {
+        let (mut client, _) = listener.accept().await.unwrap();
+        let body = listing(&[("a", 1)]);
+        client
+            .write_all(format!("HTTP/1.1 200 OK\r\ncontent-length: {}\r\n\r\n", body.len()).as_bytes())
+            .await
+            .unwrap();
+        for byte in body.bytes() {
+            tokio::time::sleep(short / 100).await;
+            client.write_all(&[byte]).await.unwrap();
+        }
+        client
+    };
+    assert_eq!(tokio::join!(list_names(with_timeouts(short, short)), trickle).0.unwrap(), ["/a"]);
+
+    for settings in [with_timeouts(short / 20, long), with_timeouts(long, short / 20)] {
+        let error = list_names(settings).await.unwrap_err();
+        assert!(error.is_retryable() && error.to_string().contains("timed out"), "{error}");
     }
 }

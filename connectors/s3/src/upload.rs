@@ -5,10 +5,8 @@ use std::mem;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use howdah_hadoop::object_store_0_13::key_of;
 use howdah_hadoop::{Error, FilePath, Result};
 use object_store::PutPayload;
-use object_store::multipart::{MultipartStore, PartId};
 use tokio::runtime::Handle;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -16,7 +14,6 @@ use crate::bucket::Bucket;
 
 pub(crate) const MIN_PART_SIZE: u64 = 5 << 20;
 pub(crate) const MAX_PART_SIZE: u64 = 5 << 30;
-pub(crate) const MAX_PARTS: usize = 10_000;
 
 /// The bytes that one writer keeps in flight, unless a single part is larger.
 const IN_FLIGHT: u64 = 32 << 20;
@@ -24,32 +21,6 @@ const IN_FLIGHT: u64 = 32 << 20;
 /// Parts double in size every thousand, so small files take little memory and the largest still fit.
 fn part_size(first: u64, index: usize) -> u64 {
     (first << (index / 1000)).min(MAX_PART_SIZE)
-}
-
-impl Bucket {
-    pub(crate) async fn begin_upload(&self, path: &FilePath) -> Result<String> {
-        self.client.create_multipart(&key_of(path)?).await.map_err(|error| self.explain(path, &error))
-    }
-
-    pub(crate) async fn put_part(
-        &self,
-        path: &FilePath,
-        upload: &str,
-        index: usize,
-        data: PutPayload,
-    ) -> Result<String> {
-        if index >= MAX_PARTS {
-            return Err(Error::limit(path, format!("S3 takes at most {MAX_PARTS} parts; raise fs.s3a.multipart.size")));
-        }
-        let part = self.client.put_part(&key_of(path)?, &upload.to_owned(), index, data).await;
-        Ok(part.map_err(|error| self.explain(path, &error))?.content_id)
-    }
-
-    pub(crate) async fn complete_upload(&self, path: &FilePath, upload: &str, receipts: Vec<String>) -> Result<()> {
-        let parts = receipts.into_iter().map(|content_id| PartId { content_id }).collect();
-        let completed = self.client.complete_multipart(&key_of(path)?, &upload.to_owned(), parts).await;
-        completed.map(drop).map_err(|error| self.explain(path, &error))
-    }
 }
 
 /// Gathers written bytes until they make a part.
@@ -87,9 +58,14 @@ pub(crate) struct Upload {
 }
 
 impl Upload {
-    /// Starts an upload whose first bytes are those in `buffer`.
-    pub(crate) async fn begin(bucket: Arc<Bucket>, path: FilePath, buffer: PartBuffer) -> Result<Self> {
-        let id = bucket.begin_upload(&path).await?;
+    /// Starts an upload whose first bytes are those in `buffer`. The object will have `mark`.
+    pub(crate) async fn begin(
+        bucket: Arc<Bucket>,
+        path: FilePath,
+        mark: Option<&str>,
+        buffer: PartBuffer,
+    ) -> Result<Self> {
+        let id = bucket.begin_upload(&path, mark).await?;
         let abort_on_drop = Some(Handle::current());
         Ok(Self {
             bucket,
@@ -148,7 +124,7 @@ impl Upload {
     }
 
     fn next_part_size(&self) -> u64 {
-        part_size(self.bucket.settings.part_size, self.next_index())
+        part_size(self.bucket.settings().part_size, self.next_index())
     }
 
     async fn send_part(&mut self) -> Result<()> {
@@ -184,6 +160,7 @@ impl Drop for Upload {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::bucket::MAX_PARTS;
 
     #[test]
     fn parts_stay_small_for_gigabytes_and_still_reach_five_tebibytes() {

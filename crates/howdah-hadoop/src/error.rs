@@ -66,7 +66,8 @@ pub enum Error {
     /// Another job has claimed the output, and may or may not be alive.
     #[error(
         "another job is writing {path}, or its driver was killed; wait for it, choose another path, \
-         or take the output over with --overwrite (in a program, Output::overwrite); the claim is {claim}"
+         or take the output over with --overwrite (in a program, Output::overwrite); \
+         `howdah sweep {path}` clears a dead job and restores what it set aside; the claim is {claim}"
     )]
     #[non_exhaustive]
     OutputBusy { path: String, claim: String },

@@ -1,204 +1,190 @@
-//! The driver's side: claims an output, then completes the chosen uploads or aborts them all.
+//! The driver's side: claims an output, then commits the chosen uploads or aborts them all.
 
-use std::collections::HashSet;
-use std::sync::Arc;
+use std::collections::BTreeMap;
 
 use async_trait::async_trait;
-use futures::stream::{self, StreamExt, TryStreamExt};
-use howdah_hadoop::{Error, FilePath, JobCommit, OutputTarget, PendingFile, Result};
-use object_store::{PutMode, PutPayload};
+use howdah_hadoop::{Error, JobCommit, OutputTarget, PendingFile, Result};
 
-use super::claim::Claim;
-use super::{CONTROL_FOLDER, Ticket, UploadRecord, decode, key, records_dir};
-use crate::bucket::{Bucket, CONCURRENT_REQUESTS, Depth, prefix_of};
+use super::claim::{Claim, Seen};
+use super::output::{CONTROL_FOLDER, Contents, Output};
+use super::plan::{Ending, Plan};
+use super::recovery::{broken, clear_away, end_plan};
+use crate::bucket::{Depth, prefix_of};
+
+/// Bounds the tries at a claim that other jobs keep winning.
+const CLAIM_TRIES: usize = 8;
 
 pub(super) struct MultipartJob {
-    claim: Claim,
     output: Output,
-}
-
-struct Output {
-    bucket: Arc<Bucket>,
     target: OutputTarget,
     overwrite: bool,
-    /// The keys that a commit has begun to publish, for an abort to take back.
-    published: Vec<String>,
+    claim: Claim,
+    phase: Phase,
 }
 
-/// A file that the driver chose.
-struct Chosen {
-    path: FilePath,
-    length: u64,
-    ticket: Ticket,
+enum Phase {
+    Undecided,
+    /// The claim may name this plan. If so, its uploads belong to whoever holds the claim.
+    Planned(Plan),
+    Ended,
 }
 
 impl MultipartJob {
-    pub(super) async fn begin(bucket: Arc<Bucket>, target: OutputTarget, overwrite: bool) -> Result<Self> {
-        let claim = Claim::new(bucket.clone(), &target);
-        let mut job = Self { claim, output: Output { bucket, target, overwrite, published: Vec::new() } };
-        job.output.check_free().await?;
-        job.output.check_not_a_file().await?;
-        job.claim.acquire(overwrite).await?;
+    pub(super) async fn begin(output: Output, target: OutputTarget, overwrite: bool) -> Result<Self> {
+        let claim = Claim::new(&output, target.job());
+        let mut job = Self { output, target, overwrite, claim, phase: Phase::Undecided };
+        job.acquire().await?;
         // Another job may have committed between the check and the claim.
-        if !overwrite && let Err(error) = job.output.check_free().await {
+        if !overwrite && let Err(error) = job.check_free().await {
             job.abort().await?;
             return Err(error);
         }
         Ok(job)
     }
+
+    /// Takes the claim, after ending any commit that is decided. With `overwrite` it displaces another job.
+    async fn acquire(&mut self) -> Result<()> {
+        for _ in 0..CLAIM_TRIES {
+            let is_free = match self.check_free().await {
+                Err(Error::OutputExists { .. }) => false,
+                outcome => outcome.map(|()| true)?,
+            };
+            self.check_not_a_file().await?;
+            let mut seen = self.claim.read().await?;
+            let was_decided = seen.as_ref().is_some_and(Seen::is_decided);
+            if self.overwrite || was_decided {
+                seen = self.claim.outwait(seen).await?;
+            }
+            if seen.as_ref().is_some_and(Seen::is_decided) {
+                if self.claim.take_for_recovery(seen.as_ref()).await? && self.recover().await? {
+                    return Ok(());
+                }
+            } else if !self.overwrite && was_decided {
+                continue;
+            } else if !is_free {
+                return Err(Error::output_exists(&self.output.path));
+            } else if !self.overwrite && seen.is_some() {
+                break;
+            } else if self.claim.take_for_tasks(seen.as_ref()).await? {
+                return Ok(());
+            }
+        }
+        Err(Error::output_busy(&self.output.path, &self.claim.path))
+    }
+
+    /// Ends another job's commit, and says whether this job is left with the claim.
+    async fn recover(&mut self) -> Result<bool> {
+        match end_plan(&self.output, &mut self.claim).await? {
+            Some(Ending::Broken(cause)) if self.overwrite => {
+                tracing::warn!("replacing {}, whose last commit cannot be finished: {cause}", self.output.path);
+                let seen = self.claim.read_own().await?;
+                Ok(seen.is_some() && self.claim.take_for_tasks(seen.as_ref()).await?)
+            }
+            Some(Ending::Broken(cause)) => Err(broken(&self.output, &cause)),
+            _ => {
+                tracing::warn!("ended the commit that an earlier job left unfinished in {}", self.output.path);
+                clear_away(&self.output, &mut self.claim).await.map(|()| false)
+            }
+        }
+    }
+
+    /// It lists even when overwriting: a listing's refusal names a missing bucket or a wrong key.
+    async fn check_free(&self) -> Result<()> {
+        let Output { bucket, path } = &self.output;
+        let (below, control) = (bucket.list(path, Depth::Glance).await?, prefix_of(&self.output.control()));
+        let has_data = !below.objects.is_empty() || below.prefixes.iter().any(|prefix| *prefix != control);
+        if has_data && !self.overwrite { Err(Error::output_exists(path)) } else { Ok(()) }
+    }
+
+    async fn check_not_a_file(&self) -> Result<()> {
+        let Output { bucket, path } = &self.output;
+        match bucket.head(path).await? {
+            Some(_) => Err(Error::invalid(format!(
+                "the output {path} already exists and is a file, which a job never replaces; delete it or choose another path"
+            ))),
+            None => Ok(()),
+        }
+    }
+}
+
+/// Stores the plan of a commit, and returns it with the keys that any job has staged.
+async fn prepare(
+    output: &Output,
+    target: &OutputTarget,
+    overwrite: bool,
+    files: &[PendingFile],
+) -> Result<(Plan, Vec<String>)> {
+    let Contents { data, staging } = output.contents().await?;
+    // A folder marker made in the meantime does no harm.
+    if !overwrite && data.keys().any(|name| !name.is_empty() && !name.ends_with('/')) {
+        return Err(Error::output_exists(&output.path));
+    }
+    let plan = Plan::new(target, files, if overwrite { data } else { BTreeMap::new() })?;
+    plan.store(output).await?;
+    Ok((plan, staging))
 }
 
 #[async_trait]
 impl JobCommit for MultipartJob {
     async fn commit(&mut self, files: Vec<PendingFile>) -> Result<()> {
-        self.claim.hold_during(self.output.publish(files)).await?;
-        if let Err(error) = self.claim.release().await {
-            tracing::warn!(
-                "{} is complete, but its {CONTROL_FOLDER} folder is left to delete: {error}",
-                self.output.path()
-            );
+        let Self { output, target, overwrite, claim, phase } = self;
+        claim.renew().await?;
+        let (plan, mut staging) = claim.hold_during(prepare(output, target, *overwrite, &files)).await?;
+        let ending = match claim.decide().await {
+            Ok(()) => claim.hold_during(plan.carry_out(output)).await,
+            Err(error) => Err(error),
+        };
+        let outcome = match ending {
+            Ok(Ending::Completed) => Ok(()),
+            Ok(Ending::Undone(error) | Ending::Broken(error)) => Err(error),
+            Err(error) => {
+                *phase = Phase::Planned(plan);
+                return Err(with_advice(output, error));
+            }
+        };
+        *phase = Phase::Ended;
+
+        // The other records are those of losing attempts, and of jobs that were killed or displaced.
+        let spent = plan.own_keys(output);
+        staging.retain(|key| !spent.contains(key));
+        let cleared = claim.hold_during(output.discard(staging, spent.into_iter().collect())).await;
+        if let Err(error) = claim.release().await.and(cleared) {
+            tracing::warn!("`howdah sweep {}` removes the {CONTROL_FOLDER} folder that is left: {error}", output.path);
         }
-        Ok(())
+        outcome
     }
 
     async fn abort(&mut self) -> Result<()> {
-        let output = &self.output;
-        let withdrawn = self.claim.hold_during(async {
-            // Uploads first: one that completed after its key was deleted would stay visible.
-            let discarded = output.discard_own_uploads().await;
-            if !output.published.is_empty() {
-                output.bucket.delete(vec![key(&output.success())]).await?;
-                output.bucket.delete(output.published.clone()).await?;
-            }
-            Ok(discarded)
-        });
-        match withdrawn.await {
-            Ok(discarded) => self.claim.release().await.and(discarded),
-            // The keys are now another job's. Only the uploads are still ours.
-            Err(Error::OutputLost { .. }) => output.discard_own_uploads().await,
-            Err(error) => Err(error),
-        }
-    }
-}
-
-impl Output {
-    fn path(&self) -> &FilePath {
-        self.target.output()
-    }
-
-    fn success(&self) -> FilePath {
-        self.path().join(OutputTarget::SUCCESS)
-    }
-
-    fn control_prefix(&self) -> String {
-        prefix_of(&self.path().join(CONTROL_FOLDER))
-    }
-
-    /// It lists even when overwriting: a listing's refusal names a missing bucket or a wrong key.
-    async fn check_free(&self) -> Result<()> {
-        let below = self.bucket.list(self.path(), Depth::Glance).await?;
-        let has_data =
-            !below.objects.is_empty() || below.prefixes.iter().any(|prefix| *prefix != self.control_prefix());
-        if has_data && !self.overwrite { Err(Error::output_exists(self.path())) } else { Ok(()) }
-    }
-
-    async fn check_not_a_file(&self) -> Result<()> {
-        match self.bucket.head(self.path()).await? {
-            Some(_) => Err(Error::invalid(format!(
-                "the output {} already exists and is a file, which a job never replaces; delete it or choose another path",
-                self.path()
-            ))),
-            None => Ok(()),
-        }
-    }
-
-    async fn keys_below(&self, dir: &FilePath) -> Result<Vec<String>> {
-        Ok(self.bucket.list(dir, Depth::Everything).await?.objects.into_iter().map(|object| object.key).collect())
-    }
-
-    async fn publish(&mut self, files: Vec<PendingFile>) -> Result<()> {
-        let chosen = files.iter().map(|file| {
-            let path = self.path().join(file.name());
-            Ok(Chosen { ticket: decode(&path, file.ticket().as_bytes())?, length: file.length(), path })
-        });
-        let chosen: Vec<Chosen> = chosen.collect::<Result<_>>()?;
-
-        // The other records are those of losing attempts, and of jobs that were killed or displaced.
-        let control = self.control_prefix();
-        let mut records = self.keys_below(&self.path().join(CONTROL_FOLDER)).await?;
-        records.retain(|record| record.strip_prefix(&control).is_some_and(|rest| rest.contains('/')));
-        let winners: HashSet<_> =
-            chosen.iter().map(|file| key(&records_dir(&self.target).join(&file.ticket.record))).collect();
-        let losers = records.iter().filter(|record| !winners.contains(*record)).cloned().collect();
-        if let Err(error) = self.abort_uploads(losers).await {
-            tracing::warn!("an unused upload under {} stays open until a bucket rule expires it: {error}", self.path());
-        }
-
-        self.remove_old_output(&chosen).await?;
-        self.published = chosen.iter().map(|file| key(&file.path)).chain([key(&self.success())]).collect();
-        let completions: Vec<_> = chosen.iter().map(|file| self.complete(file)).collect();
-        run_all(completions).await?;
-
-        if let Err(error) = self.bucket.delete(records).await {
-            tracing::warn!("the {CONTROL_FOLDER} folder in {} is left to delete: {error}", self.path());
-        }
-        self.bucket.put(&self.success(), PutPayload::new(), PutMode::Overwrite).await
-    }
-
-    /// Deletes the old files before any new one shows, so that the two are never seen together.
-    async fn remove_old_output(&self, chosen: &[Chosen]) -> Result<()> {
-        let control = self.control_prefix();
-        let mut old = self.keys_below(self.path()).await?;
-        old.retain(|key| !key.starts_with(&control));
-        if !self.overwrite {
-            // A folder marker made in the meantime does no harm.
-            return if old.iter().all(|key| key.ends_with('/')) {
-                Ok(())
-            } else {
-                Err(Error::output_exists(self.path()))
-            };
-        }
-        if old.is_empty() {
-            return Ok(());
-        }
-        let checks: Vec<_> =
-            chosen.iter().map(|file| self.bucket.check_upload(&file.path, &file.ticket.upload)).collect();
-        run_all(checks).await?;
-        self.bucket.delete(vec![key(&self.success())]).await?;
-        self.bucket.delete(old).await
-    }
-
-    async fn complete(&self, file: &Chosen) -> Result<()> {
-        let Err(error) =
-            self.bucket.complete_upload(&file.path, &file.ticket.upload, file.ticket.receipts.clone()).await
-        else {
-            return Ok(());
+        let Self { output, target, claim, phase, .. } = self;
+        let plan = match &*phase {
+            Phase::Ended => return Ok(()),
+            Phase::Undecided => None,
+            Phase::Planned(plan) => Some(plan),
         };
-        // If the answer was lost, the retry finds the upload gone. The key was free, so what is there is ours.
-        match self.bucket.head(&file.path).await {
-            Ok(Some(object)) if object.size == file.length => Ok(()),
-            _ => Err(error),
+        match claim.renew().await {
+            // The keys are now another job's. Only the uploads are still ours, unless it is completing them.
+            Err(Error::OutputLost { .. }) if plan.is_none() => return output.discard_job(target.job()).await,
+            renewed => renewed?,
         }
-    }
-
-    async fn discard_own_uploads(&self) -> Result<()> {
-        let records = self.keys_below(&records_dir(&self.target)).await?;
-        self.abort_uploads(records.clone()).await?;
-        self.bucket.delete(records).await
-    }
-
-    /// Tries every record, and returns the first failure.
-    async fn abort_uploads(&self, records: Vec<String>) -> Result<()> {
-        let outcomes = stream::iter(records).map(|record| async move {
-            let path = self.path().with_path(&record);
-            let Some((json, _)) = self.bucket.get(&path).await? else { return Ok(()) };
-            let UploadRecord { name, upload } = decode(&path, &json)?;
-            self.bucket.abort_upload(&self.path().join(&name), &upload).await
-        });
-        outcomes.buffer_unordered(CONCURRENT_REQUESTS).collect::<Vec<_>>().await.into_iter().collect()
+        if let Some(plan) = plan.filter(|_| claim.plan().is_some()) {
+            let undone = if plan.replaces_nothing() { claim.hold_during(plan.undo(output)).await } else { Ok(false) };
+            if !matches!(undone, Ok(true)) {
+                claim.step_aside().await;
+                return undone.and(Err(Error::other(format!("`howdah sweep {}` finishes its commit", output.path))));
+            }
+        }
+        let discarded = claim.hold_during(output.discard_job(target.job())).await;
+        claim.release().await.and(discarded)
     }
 }
 
-async fn run_all(requests: Vec<impl Future<Output = Result<()>>>) -> Result<()> {
-    stream::iter(requests).buffer_unordered(CONCURRENT_REQUESTS).try_collect().await
+/// For a failure that may have come after the decision. Its cause has been retried already.
+fn with_advice(output: &Output, error: Error) -> Error {
+    match error {
+        Error::OutputLost { .. } => error,
+        _ => Error::invalid(format!(
+            "the commit to {0} stopped: {error}; if it is left without _SUCCESS, `howdah sweep {0}` makes it whole",
+            output.path
+        )),
+    }
 }

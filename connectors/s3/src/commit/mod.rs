@@ -1,76 +1,39 @@
 //! Commit by deferred multipart upload: tasks upload to the final keys, and only the driver completes.
 //!
 //! ```text
-//! OUTPUT/_howdah/claim.json      which job may write the output
+//! OUTPUT/_howdah/claim.json      which job may write the output, and whether its commit is decided
 //! OUTPUT/_howdah/JOB/ID          one record per open upload, written before its first byte
+//! OUTPUT/_howdah/JOB/plan.json   the uploads to complete and the old files to delete
 //! ```
 //!
-//! The records let the driver abort the uploads of a task that was killed, and no other job's.
+//! The records let the driver abort the uploads of a task that was killed, and no other job's. The old output is
+//! untouched until the claim names the plan, and from then on anyone can finish the new one.
 
 mod claim;
 mod job;
+mod output;
+mod plan;
+mod recovery;
+mod stored;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use howdah_hadoop::{Committer, Error, FilePath, JobCommit, OutputTarget, PendingFile, PendingWriter, Result};
-use object_store::PutMode;
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
+use howdah_hadoop::{
+    Committer, Error, FilePath, JobCommit, OutputTarget, PendingFile, PendingWriter, Recovery, Result,
+};
 use uuid::Uuid;
 
 use self::claim::Claim;
 use self::job::MultipartJob;
-use crate::bucket::Bucket;
+pub(crate) use self::output::CONTROL_FOLDER;
+use self::output::Output;
+pub(crate) use self::recovery::refuse_in_mid_commit;
+use self::stored::{Stored, Ticket, UploadRecord};
+use crate::bucket::{Bucket, NewObject, key};
 use crate::upload::{PartBuffer, Upload};
-
-const CONTROL_FOLDER: &str = "_howdah";
-const MANIFEST_VERSION: u32 = 1;
-
-#[derive(Serialize, Deserialize)]
-struct Versioned<T> {
-    version: u32,
-    #[serde(flatten)]
-    content: T,
-}
-
-/// What is stored about an open upload.
-#[derive(Serialize, Deserialize)]
-struct UploadRecord {
-    /// Relative to the output.
-    name: String,
-    upload: String,
-}
-
-/// What a finished attempt tells the driver.
-#[derive(Serialize, Deserialize)]
-struct Ticket {
-    record: String,
-    upload: String,
-    receipts: Vec<String>,
-}
-
-fn encode(content: &impl Serialize) -> Result<String> {
-    serde_json::to_string(&Versioned { version: MANIFEST_VERSION, content }).map_err(Error::invalid)
-}
-
-fn decode<T: DeserializeOwned>(path: &FilePath, json: &[u8]) -> Result<T> {
-    match serde_json::from_slice(json) {
-        Ok(Versioned { version: MANIFEST_VERSION, content }) => Ok(content),
-        _ => Err(Error::invalid(format!(
-            "{path} is not a version {MANIFEST_VERSION} commit manifest; if no other build of Howdah is writing there, delete it"
-        ))),
-    }
-}
-
-fn key(path: &FilePath) -> String {
-    path.path()[1..].to_owned()
-}
-
-fn records_dir(target: &OutputTarget) -> FilePath {
-    target.output().join(CONTROL_FOLDER).join(target.job())
-}
 
 #[derive(Debug)]
 pub(crate) struct MultipartCommitter {
@@ -81,12 +44,16 @@ impl MultipartCommitter {
     pub(crate) fn new(bucket: Arc<Bucket>) -> Self {
         Self { bucket }
     }
+
+    fn output(&self, target: &OutputTarget) -> Output {
+        Output { bucket: self.bucket.clone(), path: target.output().clone() }
+    }
 }
 
 #[async_trait]
 impl Committer for MultipartCommitter {
     async fn begin(&self, target: &OutputTarget, overwrite: bool) -> Result<Box<dyn JobCommit>> {
-        Ok(Box::new(MultipartJob::begin(self.bucket.clone(), target.clone(), overwrite).await?))
+        Ok(Box::new(MultipartJob::begin(self.output(target), target.clone(), overwrite).await?))
     }
 
     async fn create(&self, target: &OutputTarget, name: &str) -> Result<Box<dyn PendingWriter>> {
@@ -97,10 +64,14 @@ impl Committer for MultipartCommitter {
             )));
         }
         // On a task of its own, so that cancelling the attempt cannot leave an upload with no record.
-        let starting = tokio::spawn(AttemptWriter::start(self.bucket.clone(), target.clone(), name.to_owned()));
+        let starting = tokio::spawn(AttemptWriter::start(self.output(target), target.clone(), name.to_owned()));
         let writer =
             starting.await.map_err(|error| Error::other(format!("the upload of {name} stopped: {error}")))??;
         Ok(Box::new(writer))
+    }
+
+    async fn sweep(&self, path: &FilePath, older_than: Duration) -> Result<Vec<(FilePath, Recovery)>> {
+        recovery::sweep(&self.bucket, path, older_than).await
     }
 }
 
@@ -113,15 +84,16 @@ struct AttemptWriter {
 }
 
 impl AttemptWriter {
-    async fn start(bucket: Arc<Bucket>, target: OutputTarget, name: String) -> Result<Self> {
-        let upload = Upload::begin(bucket.clone(), target.output().join(&name), PartBuffer::default()).await?;
-        let record = records_dir(&target).join(&Uuid::new_v4().simple().to_string());
-        let content = encode(&UploadRecord { name: name.clone(), upload: upload.id().to_owned() })?;
+    async fn start(output: Output, target: OutputTarget, name: String) -> Result<Self> {
+        let (bucket, id) = (&output.bucket, Uuid::new_v4().simple().to_string());
+        let upload = Upload::begin(bucket.clone(), output.path.join(&name), Some(&id), PartBuffer::default()).await?;
+        let record = output.staging_of(target.job()).join(&id);
+        let content = UploadRecord { name: name.clone(), upload: upload.id().to_owned() }.encode()?;
 
         // The driver closes the claim before it lists the records. So either it sees this record, or we see that.
         let admitted = async {
-            bucket.put(&record, content.into(), PutMode::Overwrite).await?;
-            match Claim::new(bucket.clone(), &target).is_open_to_tasks().await? {
+            bucket.put(&record, content.into(), NewObject { is_bookkeeping: true, ..NewObject::default() }).await?;
+            match Claim::new(&output, target.job()).is_open_to_tasks().await? {
                 true => Ok(()),
                 false => Err(Error::output_lost(target.output())),
             }
@@ -133,7 +105,7 @@ impl AttemptWriter {
             }
             return Err(error);
         }
-        Ok(Self { record: record.name().to_owned(), target, name, upload, length: 0 })
+        Ok(Self { record: id, target, name, upload, length: 0 })
     }
 }
 
@@ -147,7 +119,7 @@ impl PendingWriter for AttemptWriter {
     async fn finish(self: Box<Self>) -> Result<PendingFile> {
         let Self { target, name, record, mut upload, length } = *self;
         let receipts = upload.flush().await?;
-        let ticket = encode(&Ticket { record, upload: upload.id().to_owned(), receipts })?;
+        let ticket = Ticket { record, upload: upload.id().to_owned(), receipts }.encode()?;
         upload.keep();
         Ok(PendingFile::new(&target, &name, length, ticket))
     }

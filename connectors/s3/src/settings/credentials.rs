@@ -1,12 +1,12 @@
 //! Chooses whose credentials sign a bucket's requests.
 
-use howdah_hadoop::{Error, Result};
+use howdah_hadoop::{Configuration, Error, Result};
 use object_store::aws::AmazonS3ConfigKey as Key;
 
-use super::Sources;
 use super::profile::Profile;
+use super::{Sources, list};
 
-const PROVIDERS: &str = "aws.credentials.provider";
+pub(super) const PROVIDERS: &str = "aws.credentials.provider";
 
 /// Profile keys that choose an identity in a way this client cannot follow.
 const UNSUPPORTED_IN_PROFILE: [&str; 4] = ["role_arn", "sso_session", "sso_start_url", "credential_process"];
@@ -59,11 +59,13 @@ impl Provider {
         let found = |origin: &str, options| Some(Credentials { origin: origin.to_owned(), options });
         Ok(match self {
             Self::Settings => {
-                let mut names = ["access.key", "secret.key", "session.token"].map(|name| sources.key(name));
+                let access = sources.password_key("access.key")?;
                 // A session token belongs to one key pair, so a bucket's own keys never take the shared one.
-                if let Some(own) = names[0].strip_suffix("access.key") {
-                    names[2] = format!("{own}session.token");
+                let mut tokens = Configuration::s3a_keys(sources.bucket, "session.token");
+                if access != "fs.s3a.access.key" {
+                    tokens.pop();
                 }
+                let names = [access, sources.password_key("secret.key")?, sources.first_password(tokens)?];
                 static_keys(&names[0], &names, |name| sources.value(name))?
             }
             Self::Environment => {
@@ -149,7 +151,10 @@ impl Credentials {
         let key = sources.key(PROVIDERS);
         let classes = sources.get(PROVIDERS).unwrap_or_default();
         let mut chains = Vec::new();
-        for class in classes.split([',', '\n']).map(str::trim).filter(|class| !class.is_empty()) {
+        let mapping = sources.get("aws.credentials.provider.mapping").unwrap_or_default();
+        for class in list(&classes) {
+            let mapped = list(&mapping).filter_map(|pair| pair.split_once('=')).find(|(from, _)| from.trim() == class);
+            let class = mapped.map_or(class, |(_, to)| to.trim());
             chains.push(Provider::named(class).ok_or(class));
         }
         let fix = if chains.is_empty() {
@@ -176,19 +181,6 @@ impl Credentials {
                 }
             }
         }
-        let key_store = match sources.value("hadoop.security.credential.provider.path") {
-            Some(_) => " (Howdah cannot read the key store in hadoop.security.credential.provider.path)",
-            None => "",
-        };
-        Err(Error::denied(format!("s3a://{}", sources.bucket), format!("no credentials were found{key_store}; {fix}")))
-    }
-
-    pub(crate) fn is_anonymous(&self) -> bool {
-        self.options.iter().any(|(key, _)| *key == Key::SkipSignature)
-    }
-
-    /// Whether a service has to be asked for them.
-    pub(crate) fn is_issued(&self) -> bool {
-        !self.options.iter().any(|(key, _)| matches!(key, Key::SkipSignature | Key::AccessKeyId))
+        Err(Error::denied(format!("s3a://{}", sources.bucket), format!("no credentials were found; {fix}")))
     }
 }

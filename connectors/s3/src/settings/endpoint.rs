@@ -11,7 +11,7 @@ use super::profile::Profile;
 pub(crate) struct Endpoint {
     /// `None` for AWS's own endpoint in the bucket's region.
     pub url: Option<Url>,
-    /// `None` if AWS has to be asked.
+    /// `None` if nothing names it.
     pub region: Option<String>,
     path_style: bool,
 }
@@ -37,15 +37,17 @@ impl Endpoint {
         let domain = url.as_ref().map_or(Some("s3.amazonaws.com"), Url::domain);
 
         let region = setting("endpoint.region")
+            // These two tell S3A to look elsewhere.
+            .filter(|(_, name)| name != "sdk" && name != "ec2")
             .or_else(|| Some((sources.key("endpoint"), region_in(domain?)?.to_owned())))
             .or_else(|| ["AWS_REGION", "AWS_DEFAULT_REGION"].into_iter().find_map(variable))
             .or_else(|| in_profile("region"));
         let region = match region {
-            Some((_, name)) if name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c)) => Some(name),
+            Some((_, name)) if is_region(&name) => Some(name),
             Some((key, name)) => {
                 return Err(Error::setting(key, format!("{name:?} is not a region, such as us-east-1")));
             }
-            None => url.as_ref().map(|_| "us-east-1".to_owned()),
+            None => None,
         };
 
         // An address has no subdomains, and no certificate covers a bucket whose name has dots.
@@ -66,6 +68,11 @@ impl Endpoint {
         };
         if self.path_style { format!("{base}/{bucket}") } else { base.replacen("://", &format!("://{bucket}."), 1) }
     }
+}
+
+/// Whether `name` is safe to put in a host name and a signature.
+pub(crate) fn is_region(name: &str) -> bool {
+    !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
 }
 
 fn parse_url(key: &str, text: &str, default_scheme: &str) -> Result<Url> {

@@ -1,17 +1,19 @@
 //! Reading settings makes no request, so these tests may name any host.
 
+use super::unsupported::UNSUPPORTED;
 use super::*;
 
 type Pairs<'a> = &'a [(&'a str, &'a str)];
 
 const KEYS: Pairs = &[("AWS_ACCESS_KEY_ID", "env-key"), ("AWS_SECRET_ACCESS_KEY", "env-secret")];
+const CUSTOMER_KEY: &str = "MDEyMzQ1Njc4OWFiY2RlZjAxMjM0NTY3ODlhYmNkZWY=";
 const PROVIDER: &str = "fs.s3a.aws.credentials.provider";
 
 fn read(settings: Pairs, variables: Pairs) -> Result<Settings> {
     let mut conf = Configuration::default();
     settings.iter().try_for_each(|(key, value)| conf.set(key, value))?;
     let environment = |name: &str| variables.iter().find(|(key, _)| *key == name).map(|(_, value)| value.to_string());
-    Settings::read("logs", &conf, &environment)
+    Settings::read("logs", &conf, &KeyStores::default(), &environment)
 }
 
 fn credentials(settings: Pairs, variables: Pairs) -> Vec<String> {
@@ -37,6 +39,10 @@ fn a_buckets_keys_beat_the_shared_ones_which_beat_the_environment() {
     assert_eq!(credentials(&settings, KEYS), ["own-key", "own-secret"]);
     assert_eq!(credentials(&settings[2..], KEYS), ["key", "secret", "token"]);
     assert_eq!(credentials(&settings[5..], KEYS), ["env-key", "env-secret"]);
+    let long_form = [settings[0], settings[1], ("fs.s3a.bucket.logs.fs.s3a.secret.key", "long"), settings[4]];
+    assert_eq!(credentials(&long_form, KEYS), ["own-key", "long"]);
+    let mapping = ("fs.s3a.aws.credentials.provider.mapping", "a.Old = EnvironmentVariableCredentialsProvider");
+    assert_eq!(credentials(&[settings[2], settings[3], (PROVIDER, "a.Old"), mapping], KEYS), ["env-key", "env-secret"]);
     let environment_only =
         [settings[2], settings[3], (PROVIDER, "com.amazonaws.auth.EnvironmentVariableCredentialsProvider")];
     assert_eq!(credentials(&environment_only, KEYS), ["env-key", "env-secret"]);
@@ -91,13 +97,23 @@ fn broken_credentials_are_named_without_being_shown() {
 
 #[test]
 fn a_security_setting_is_honoured_or_refused() {
-    for (name, _) in UNSUPPORTED {
+    let proxy = ("fs.s3a.proxy.host", "gate");
+    for (name, _, harmless) in UNSUPPORTED {
         let own = format!("fs.s3a.bucket.logs.{name}");
         let shared = format!("fs.s3a.{name}");
-        refused(&[(&own, "true")], KEYS, &own);
-        refused(&[(&shared, "true")], KEYS, &shared);
-        assert!(read(&[(&shared, "true"), (&own, "")], KEYS).is_ok());
+        refused(&[(&own, "true"), proxy], KEYS, &own);
+        refused(&[(&shared, "true"), proxy], KEYS, &shared);
+        assert!(read(&[(&format!("fs.s3a.bucket.other.{name}"), "true"), proxy], KEYS).is_ok());
+        for value in harmless.iter().chain(&[""]) {
+            assert!(read(&[(&shared, "true"), (&own, value), proxy], KEYS).is_ok());
+        }
     }
+    let role = [("fs.s3a.assumed.role.arn", "arn:role"), (PROVIDER, "AssumedRoleCredentialProvider")];
+    refused(&role, KEYS, "AssumedRoleCredentialProvider");
+    let own_provider = ("fs.s3a.bucket.logs.aws.credentials.provider", "EnvironmentVariableCredentialsProvider");
+    assert!(read(&[role[0], role[1], own_provider, ("fs.s3a.proxy.domain", "CORP")], KEYS).is_ok());
+    refused(&[("fs.s3a.access.key", "a"), ("fs.s3a.secret.key", "hunter2"), (CLEAR_TEXT, "false")], KEYS, CLEAR_TEXT);
+    refused(&[("fs.s3a.acl.default", "Friends")], KEYS, "not a canned ACL");
     refused(&[(PROVIDER, "com.example.Vault,EnvironmentVariableCredentialsProvider")], KEYS, "com.example.Vault");
     refused(&[("fs.s3a.signing-algorithm", "S3SignerType")], KEYS, "version 4");
     refused(&[("fs.s3a.encryption.algorithm", "CSE-KMS")], KEYS, "encryption by the server");
@@ -107,10 +123,17 @@ fn a_security_setting_is_honoured_or_refused() {
     let old_name_for_bucket = [
         ("fs.s3a.encryption.algorithm", "AES256"),
         ("fs.s3a.bucket.logs.server-side-encryption-algorithm", "SSE-C"),
-        ("fs.s3a.server-side-encryption.key", "a2V5"),
+        ("fs.s3a.server-side-encryption.key", CUSTOMER_KEY),
     ];
-    let options = read(&old_name_for_bucket, KEYS).unwrap().encryption;
-    assert_eq!(options.iter().map(|(_, value)| value).collect::<Vec<_>>(), ["sse-c", "a2V5"]);
+    let headers = read(&old_name_for_bucket, KEYS).unwrap().headers;
+    assert_eq!(headers.customer_key["x-amz-server-side-encryption-customer-key"], CUSTOMER_KEY);
+    assert!(headers.protection.is_empty());
+    let kms_here_and_sse_c_there = [
+        ("fs.s3a.encryption.algorithm", "SSE-KMS"),
+        ("fs.s3a.bucket.other.encryption.algorithm", "SSE-C"),
+        ("fs.s3a.encryption.key", "hunter2"),
+    ];
+    refused(&kms_here_and_sse_c_there, KEYS, "may be a key for SSE-C");
 
     let proxy = [
         ("fs.s3a.proxy.host", "gate"),
@@ -133,13 +156,9 @@ fn endpoints_become_bucket_urls_as_in_s3a() {
             Some("cn-north-1"),
         ),
         (&[(endpoint, "s3-eu-west-1.amazonaws.com")], "https://logs.s3-eu-west-1.amazonaws.com", Some("eu-west-1")),
-        (&[(endpoint, "store.example/")], "https://logs.store.example", Some("us-east-1")),
-        (
-            &[(endpoint, "minio:9000"), ("fs.s3a.connection.ssl.enabled", "false")],
-            "http://minio:9000/logs",
-            Some("us-east-1"),
-        ),
-        (&[(endpoint, "http://127.0.0.1:9"), (path_style.0, "false")], "http://127.0.0.1:9/logs", Some("us-east-1")),
+        (&[(endpoint, "store.example/")], "https://logs.store.example", None),
+        (&[(endpoint, "minio:9000"), ("fs.s3a.connection.ssl.enabled", "false")], "http://minio:9000/logs", None),
+        (&[(endpoint, "http://127.0.0.1:9"), (path_style.0, "false")], "http://127.0.0.1:9/logs", None),
     ];
     for (settings, url, region) in cases {
         let found = read(settings, KEYS).unwrap().endpoint;
@@ -148,4 +167,29 @@ fn endpoints_become_bucket_urls_as_in_s3a() {
     refused(&[(endpoint, "ftp://host")], KEYS, "is not an endpoint");
     refused(&[("fs.s3a.endpoint.region", "eu west")], KEYS, "is not a region");
     refused(&[("fs.s3a.block.size", "0")], KEYS, "at least 1");
+}
+
+#[test]
+fn a_bucket_with_dots_is_never_put_in_a_host_name() {
+    let mut conf = Configuration::default();
+    conf.set(PROVIDER, "AnonymousAWSCredentialsProvider").unwrap();
+    let endpoint = Settings::read("logs.example.com", &conf, &KeyStores::default(), &|_| None).unwrap().endpoint;
+    assert_eq!(
+        endpoint.bucket_url("logs.example.com", "eu-west-1"),
+        "https://s3.eu-west-1.amazonaws.com/logs.example.com"
+    );
+}
+
+#[test]
+fn timeouts_have_s3as_defaults_and_floors() {
+    let seconds = |settings: Pairs| {
+        let Timeouts { connect, silence, request, upload, first_answer } = read(settings, KEYS).unwrap().timeouts;
+        ([connect, silence, request, upload].map(|time| time.as_secs().min(9999)), first_answer.is_some())
+    };
+    assert_eq!(seconds(&[]), ([30, 200, 60, 900], true));
+    let in_milliseconds = [("fs.s3a.connection.timeout", "200"), ("fs.s3a.connection.establish.timeout", "5000")];
+    assert_eq!(seconds(&in_milliseconds), ([15, 15, 60, 900], false));
+    assert_eq!(seconds(&[("fs.s3a.connection.request.timeout", "0")]), ([30, 200, 9999, 900], false));
+    let no_upload_limit = [("fs.s3a.connection.request.timeout", "2m"), ("fs.s3a.connection.part.upload.timeout", "0")];
+    assert_eq!(seconds(&no_upload_limit), ([30, 200, 120, 120], false));
 }

@@ -23,6 +23,7 @@ pub use object_store::ObjectStore;
 pub use object_store::path::Path;
 
 pub(crate) use self::store::FileSystemStore;
+pub use self::store::convert;
 use crate::{Error, FilePath, FileSystems, Result};
 
 /// The store that holds `path`, and the key of `path` in it. The store's keys start at the root folder.

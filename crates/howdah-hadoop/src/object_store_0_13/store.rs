@@ -61,7 +61,8 @@ impl<F: FileSystem + ?Sized> FileSystemStore<F> {
     }
 }
 
-pub(super) fn convert(error: Error) -> object_store::Error {
+/// Turns one of our errors into the `object_store` error of the same kind, which carries it.
+pub fn convert(error: Error) -> object_store::Error {
     use object_store::Error as Theirs;
     match &error {
         Error::NotFound { path } => Theirs::NotFound { path: path.clone(), source: error.into() },

@@ -7,12 +7,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use howdah_hadoop::{FilePath, OutputJob};
 
-use super::minio::{Action, Proxy, open_uploads, request};
+use super::minio::{Action, Proxy, is_completion, open_uploads, request};
 use crate::place::{Place, eventually, fails_with};
-
-fn is_completion(head: &str) -> bool {
-    head.starts_with("POST") && head.contains("uploadId=")
-}
 
 #[tokio::test]
 async fn a_job_ends_its_own_uploads_and_nobody_elses() {
@@ -142,7 +138,7 @@ async fn overwrite_waits_for_a_commit_that_is_under_way() {
 async fn a_driver_killed_in_mid_commit_is_outwaited_but_a_newer_manifest_is_respected() {
     let place = Place::s3().await;
     place.put("out/part-00003", "half").await;
-    place.put("out/_howdah/claim.json", r#"{"version":2,"job":"newer","renewals":0}"#).await;
+    place.put("out/_howdah/claim.json", r#"{"version":3,"job":"newer","renewals":0}"#).await;
     fails_with(place.begin(true).await, &["claim.json", "version 1"]);
 
     place.put("out/_howdah/claim.json", r#"{"version":1,"job":"killed","renewals":1}"#).await;

@@ -39,12 +39,19 @@ pub(super) async fn open_uploads(path: &FilePath) -> Vec<String> {
     elements(&request("GET", "s3", &format!("/test?uploads=&prefix={}", &path.path()[1..]), "").await, "UploadId")
 }
 
+#[derive(Debug, Clone, Copy)]
 pub(super) enum Action {
     Forward,
     /// Answers with this status and error code, and tells MinIO nothing.
     Refuse(u16, &'static str),
     /// Lets MinIO do the work, and hangs up in place of its answer.
     LoseAnswer,
+    /// Resets the connection, and tells MinIO nothing.
+    Reset,
+    /// Answers with this status and the region that the bucket is in.
+    Redirect(u16, &'static str),
+    /// In a bulk delete, deletes every key but the first. Any other request is forwarded.
+    SpareOneKey,
 }
 
 pub(super) struct Proxy {
@@ -76,6 +83,25 @@ impl Proxy {
     }
 }
 
+/// The answer to a bulk delete, after doing all of it but the first key.
+async fn spare_one_key(body: &[u8]) -> String {
+    let keys = elements(str::from_utf8(body).unwrap(), "Key");
+    let mut result = format!("<DeleteResult><Error><Key>{}</Key><Code>InternalError</Code></Error>", keys[0]);
+    for key in &keys[1..] {
+        request("DELETE", "s3", &format!("/test/{key}"), "").await;
+        result += &format!("<Deleted><Key>{key}</Key></Deleted>");
+    }
+    result + "</DeleteResult>"
+}
+
+pub(super) fn is_bulk_delete(head: &str) -> bool {
+    head.starts_with("POST") && head.contains("?delete")
+}
+
+pub(super) fn is_completion(head: &str) -> bool {
+    head.starts_with("POST") && head.contains("uploadId=")
+}
+
 async fn serve(client: TcpStream, decide: impl FnOnce(&str) -> Action) -> std::io::Result<()> {
     let mut client = BufReader::new(client);
     let mut head = String::new();
@@ -89,16 +115,28 @@ async fn serve(client: TcpStream, decide: impl FnOnce(&str) -> Action) -> std::i
     client.read_exact(&mut body).await?;
 
     let action = decide(&head);
-    if let Action::Refuse(status, code) = action {
-        let xml =
-            format!("<Error><Code>{code}</Code><Message>From the proxy.</Message><Token-0>leaked</Token-0></Error>");
-        let answer = format!("HTTP/1.1 {status} No\r\nconnection: close\r\ncontent-length: {}\r\n\r\n{xml}", xml.len());
-        return client.write_all(answer.as_bytes()).await;
+    let own_answer = match action {
+        Action::Reset => return client.get_ref().set_zero_linger(),
+        Action::Refuse(status, code) => {
+            let xml = format!("<Code>{code}</Code><Message>From the proxy.</Message><Token-0>leaked</Token-0>");
+            Some((status, String::new(), format!("<Error>{xml}</Error>")))
+        }
+        Action::Redirect(status, region) => Some((status, format!("x-amz-bucket-region: {region}\r\n"), String::new())),
+        Action::SpareOneKey if is_bulk_delete(&head) => Some((200, String::new(), spare_one_key(&body).await)),
+        _ => None,
+    };
+    if let Some((status, header, xml)) = own_answer {
+        let head = format!("HTTP/1.1 {status} No\r\n{header}connection: close\r\ncontent-length: {}", xml.len());
+        return client.write_all(format!("{head}\r\n\r\n{xml}").as_bytes()).await;
     }
     let mut minio = TcpStream::connect(testbed_variable("AWS_ENDPOINT_URL").trim_start_matches("http://")).await?;
     minio.write_all(format!("{}\r\nconnection: close\r\n\r\n", head.trim_end()).as_bytes()).await?;
     minio.write_all(&body).await?;
     let mut answer = Vec::new();
     minio.read_to_end(&mut answer).await?;
-    if matches!(action, Action::Forward) { client.write_all(&answer).await } else { Ok(()) }
+    if matches!(action, Action::LoseAnswer) {
+        client.get_ref().set_zero_linger()
+    } else {
+        client.write_all(&answer).await
+    }
 }

@@ -2,6 +2,9 @@
 
 mod commit;
 mod minio;
+mod recovery;
+mod servers;
+mod settings;
 
 use std::collections::HashSet;
 
@@ -36,12 +39,6 @@ async fn each_way_of_failing_to_connect_names_its_fix() {
     // With this many retries, only giving up on an endpoint that never answered lets the test end.
     let refused = status_with(&[("fs.s3a.endpoint", &closed), ("fs.s3a.retry.limit", "1000")], &path).await;
     assert!(fails_with(refused, &["cannot reach", &closed, "fs.s3a.endpoint"]).is_retryable());
-
-    let silent = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let silent_url = format!("http://{}", silent.local_addr().unwrap());
-    let timed_out =
-        status_with(&[("fs.s3a.endpoint", &silent_url), ("fs.s3a.connection.timeout", "200ms")], &path).await;
-    fails_with(timed_out, &["cannot reach", "timed out"]);
 
     let not_tls = testbed_variable("AWS_ENDPOINT_URL").replace("http://", "");
     fails_with(status_with(&[("fs.s3a.endpoint", &not_tls)], &path).await, &["http or https"]);
@@ -148,7 +145,7 @@ async fn throttled_requests_are_retried_and_lasting_throttling_is_named() {
 }
 
 #[tokio::test]
-async fn a_small_file_takes_one_request_and_reads_are_bounded_and_conditional() {
+async fn a_small_file_takes_one_request_and_reads_are_bounded() {
     let proxy = Proxy::start(|_| Action::Forward).await;
     let place = Place::s3_with(&[("fs.s3a.endpoint", &proxy.endpoint)]).await;
     place.fs.write_all(&place.path("file"), random_bytes(1, 5 << 20), false).await.unwrap();
@@ -158,10 +155,7 @@ async fn a_small_file_takes_one_request_and_reads_are_bounded_and_conditional() 
     proxy.take_requests();
     place.read(&file, 0..file.length).await.unwrap();
     let reads = proxy.take_requests();
-    assert!(
-        reads.len() == 2 && reads.iter().all(|head| head.contains("if-match: ") && head.contains("range: ")),
-        "{reads:?}"
-    );
+    assert!(reads.len() == 2 && reads.iter().all(|head| head.contains("range: ")), "{reads:?}");
     place.remove().await;
 }
 
