@@ -12,7 +12,7 @@ mod testbed;
 
 pub use cluster::Cluster;
 pub use files::{Folder, files_under, word_counts, words};
-pub use flaky::FlakyS3;
+pub use flaky::{CommitFault, FlakyS3};
 pub use process::{Process, Run, assert_mentions, eventually, howdah, howdah_program};
 pub use report::{Attempt, Report, Stage};
 pub use secret::{secret, with_secret};
