@@ -1,13 +1,13 @@
 //! Rows as they pass between tasks, and as they are printed.
 
-use std::io::Write;
+use std::io::{Cursor, Read, Seek, Write};
 
 use bytes::Bytes;
 use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::arrow::error::ArrowError;
-use datafusion::arrow::ipc::reader::StreamReader;
-use datafusion::arrow::ipc::writer::StreamWriter;
+use datafusion::arrow::ipc::reader::{FileReader, FileReaderBuilder};
+use datafusion::arrow::ipc::writer::FileWriter;
 use datafusion::arrow::json::writer::LineDelimited;
 use datafusion::arrow::util::pretty::pretty_format_batches;
 use datafusion::arrow::{csv, json};
@@ -15,7 +15,10 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 
 use super::Result;
 
-/// Some rows. It is encoded as an Arrow IPC stream.
+/// More than a table's types and a query's expressions together can nest.
+const DEEPEST_TYPE: usize = 10_000;
+
+/// Some rows. It is encoded as an Arrow IPC file, since the reader of a stream refuses types nested 60 deep.
 #[derive(Clone, Debug)]
 pub struct Batch(pub RecordBatch);
 
@@ -26,10 +29,19 @@ impl Batch {
     }
 
     fn encode(&self) -> Result<Vec<u8>, ArrowError> {
-        let mut writer = StreamWriter::try_new(Vec::new(), self.0.schema_ref())?;
+        let mut writer = FileWriter::try_new(Vec::new(), self.0.schema_ref())?;
         writer.write(&self.0)?;
         writer.into_inner()
     }
+}
+
+pub(super) fn read_ipc<R: Read + Seek>(file: R) -> Result<FileReader<R>, ArrowError> {
+    FileReaderBuilder::new().with_max_footer_fb_depth(DEEPEST_TYPE).build(file)
+}
+
+/// The size of the rows themselves, though they may be a slice of far more.
+pub(super) fn bytes_of(batch: &RecordBatch) -> Result<usize, ArrowError> {
+    batch.columns().iter().map(|column| column.to_data().get_slice_memory_size()).sum()
 }
 
 impl Serialize for Batch {
@@ -41,7 +53,7 @@ impl Serialize for Batch {
 impl<'de> Deserialize<'de> for Batch {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let bytes = Bytes::deserialize(deserializer)?;
-        let mut reader = StreamReader::try_new(&bytes[..], None).map_err(de::Error::custom)?;
+        let mut reader = read_ipc(Cursor::new(bytes)).map_err(de::Error::custom)?;
         let batch = reader.next().transpose().map_err(de::Error::custom)?;
         Ok(batch.map_or_else(|| Self::empty(reader.schema()), Self))
     }

@@ -7,18 +7,58 @@ use std::sync::Arc;
 
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{JoinType, Result};
+use datafusion::physical_expr::expressions::Column;
+use datafusion::physical_plan::aggregates::{AggregateExec, AggregateMode, PhysicalGroupBy};
 use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
 use datafusion::physical_plan::joins::{CrossJoinExec, HashJoinExec, NestedLoopJoinExec, PartitionMode};
-use datafusion::physical_plan::limit::GlobalLimitExec;
+use datafusion::physical_plan::limit::{GlobalLimitExec, LocalLimitExec};
 use datafusion::physical_plan::repartition::RepartitionExec;
 use datafusion::physical_plan::sorts::sort::SortExec;
 use datafusion::physical_plan::sorts::sort_preserving_merge::SortPreservingMergeExec;
-use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties, Partitioning, replace_children_if_necessary};
+use datafusion::physical_plan::{ExecutionPlanProperties, Partitioning, replace_children_if_necessary};
 
-type Plan = Arc<dyn ExecutionPlan>;
+use crate::execution::{Plan, partitions};
+
+/// The most rows that a sort under a limit keeps in a heap, which cannot spill.
+const MOST_TOP_ROWS: usize = 10_000;
 
 pub(super) fn make_partitions_independent(plan: Plan) -> Result<Plan> {
-    Ok(plan.transform_up(|node| rewrite(node).map(Transformed::yes))?.data)
+    let independent = plan.transform_up(|node| rewrite(node).map(Transformed::yes))?.data;
+    Ok(independent.transform_up(|node| bound_work(node).map(Transformed::yes))?.data)
+}
+
+/// Replaces the operators whose memory or time has no bound that a task could keep.
+fn bound_work(node: Plan) -> Result<Plan> {
+    if let Some(sort) = node.downcast_ref::<SortExec>()
+        && let Some(rows) = sort.fetch().filter(|rows| *rows > MOST_TOP_ROWS)
+    {
+        let whole = SortExec::new(sort.expr().clone(), sort.input().clone());
+        let whole = whole.with_preserve_partitioning(sort.preserve_partitioning());
+        return Ok(Arc::new(LocalLimitExec::new(Arc::new(whole), rows)));
+    }
+    match node.downcast_ref::<HashJoinExec>() {
+        Some(join) if join.filter().is_none() => without_repeated_keys(join).map(|join| join.unwrap_or(node.clone())),
+        _ => Ok(node),
+    }
+}
+
+/// A join that only asks whether a key exists would still visit every pair of rows that share it.
+fn without_repeated_keys(join: &HashJoinExec) -> Result<Option<Plan>> {
+    let side = match join.join_type() {
+        JoinType::RightSemi | JoinType::RightAnti | JoinType::RightMark => 0,
+        JoinType::LeftSemi | JoinType::LeftAnti | JoinType::LeftMark => 1,
+        _ => return Ok(None),
+    };
+    let (mut sides, mut on, mut groups) = (vec![join.left().clone(), join.right().clone()], join.on().to_vec(), vec![]);
+    for (index, (left, right)) in on.iter_mut().enumerate() {
+        let (key, name) = (if side == 0 { left } else { right }, format!("key{index}"));
+        groups.push((std::mem::replace(key, Arc::new(Column::new(&name, index))), name));
+    }
+    // A partial aggregation passes rows on when memory is short, and stands aside if few keys repeat.
+    let (groups, rows) = (PhysicalGroupBy::new_single(groups), sides[side].clone());
+    let schema = rows.schema();
+    sides[side] = Arc::new(AggregateExec::try_new(AggregateMode::Partial, groups, vec![], vec![], rows, schema)?);
+    join.builder().with_new_children(sides)?.with_on(on).reset_state().build_exec().map(Some)
 }
 
 fn rewrite(node: Plan) -> Result<Plan> {
@@ -53,10 +93,6 @@ fn rewrite(node: Plan) -> Result<Plan> {
         return broadcast_left(&node, ends_with_left_rows(join.join_type()));
     }
     if node.is::<CrossJoinExec>() { broadcast_left(&node, false) } else { Ok(node) }
-}
-
-fn partitions(plan: &Plan) -> usize {
-    plan.output_partitioning().partition_count()
 }
 
 fn gather(plan: &Plan) -> Plan {

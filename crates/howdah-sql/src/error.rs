@@ -40,9 +40,7 @@ impl From<DataFusionError> for Error {
     fn from(error: DataFusionError) -> Self {
         if let DataFusionError::ResourcesExhausted(cause) = error.find_root() {
             return Self::Query(format!(
-                "a task needs more than its share of howdah.executor.memory; raise that, or SET \
-                 datafusion.execution.target_partitions higher, or for a join SET \
-                 datafusion.optimizer.prefer_hash_join = false so that it sorts on disk ({cause})"
+                "a task needs more than its share of howdah.executor.memory; raise that ({cause})"
             ));
         }
         match (Self::of(&error), error.diagnostic().and_then(|diagnostic| diagnostic.span)) {

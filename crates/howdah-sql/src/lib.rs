@@ -23,9 +23,10 @@ mod write;
 
 pub use batch::{Batch, Printable};
 pub use error::{Error, Result};
+pub use execution::{Measurement, Outline};
 pub use input::Request;
 pub use run::{Running, Step};
 pub use session::{Planned, Session, Statement};
-pub use stage::{Input, Source, Stage, StagePlan};
+pub use stage::{Input, Readers, Source, Stage, StagePlan};
 pub use table::{Scan, needs_whole_csv_files};
 pub use write::Sink;

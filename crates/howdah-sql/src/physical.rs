@@ -9,9 +9,10 @@ use datafusion::logical_expr::LogicalPlan;
 use datafusion::physical_plan::streaming::StreamingTableExec;
 use datafusion::physical_plan::{ExecutionPlan, collect};
 
+use crate::error::refuse;
 use crate::settings::PARTITIONS;
 use crate::table::{FileTable, WholeCsvFiles};
-use crate::{Batch, Planned, Result, Session, Stage, distribute};
+use crate::{Batch, Outline, Planned, Result, Session, Stage, distribute, execution};
 
 /// A shuffle gets a partition for each this many stored bytes of input, so that its hash tables fit in memory.
 const BYTES_PER_PARTITION: u64 = 32 << 20;
@@ -19,6 +20,9 @@ const MOST_DERIVED_PARTITIONS: usize = 2000;
 
 impl Session {
     pub(crate) async fn query(&self, plan: &LogicalPlan, whole_csv_files: bool) -> Result<Planned> {
+        if let LogicalPlan::Analyze(analyze) = plan {
+            return self.analyze(&analyze.input, whole_csv_files).await;
+        }
         let physical = self.physical_plan(plan, whole_csv_files).await?;
         let columns = Batch::empty(physical.schema());
         let is_about_session = matches!(plan, LogicalPlan::Explain(_) | LogicalPlan::DescribeTable(_))
@@ -31,7 +35,16 @@ impl Session {
     }
 
     pub(crate) fn stage(&self, plan: Arc<dyn ExecutionPlan>) -> Result<Stage> {
-        Stage::last(distribute::make_partitions_independent(plan)?, &self.settings)
+        Stage::last(&distribute::make_partitions_independent(plan)?, &self.settings, None)
+    }
+
+    async fn analyze(&self, plan: &LogicalPlan, whole_csv_files: bool) -> Result<Planned> {
+        if matches!(plan, LogicalPlan::Copy(_) | LogicalPlan::Ddl(_) | LogicalPlan::Statement(_)) {
+            refuse!("EXPLAIN ANALYZE takes only a query");
+        }
+        let plan = distribute::make_partitions_independent(self.physical_plan(plan, whole_csv_files).await?)?;
+        let mut outline = Outline::default();
+        Ok(Planned::Analyze(Stage::last(&plan, &self.settings, Some(&mut outline))?, outline))
     }
 
     pub(crate) async fn physical_plan(
@@ -55,7 +68,7 @@ impl Session {
         if whole_csv_files || may_stop_early {
             state.config_mut().set_extension(Arc::new(WholeCsvFiles));
         }
-        Ok(state.create_physical_plan(plan).await?)
+        Ok(execution::physical_plan(state, plan).await?)
     }
 }
 

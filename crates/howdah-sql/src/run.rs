@@ -1,28 +1,34 @@
 //! Runs one partition of a stage on the task's own thread, within the task's memory.
 
 use std::collections::VecDeque;
+use std::io;
 use std::path::Path;
-use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::compute::concat_batches;
-use datafusion::execution::memory_pool::FairSpillPool;
-use datafusion::execution::runtime_env::RuntimeEnvBuilder;
-use datafusion::execution::{SendableRecordBatchStream, TaskContext};
+use datafusion::error::DataFusionError;
+use datafusion::execution::SendableRecordBatchStream;
+use datafusion::physical_expr::PhysicalExprRef;
 use datafusion::physical_plan::metrics::Time;
 use datafusion::physical_plan::repartition::BatchPartitioner;
-use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties, Partitioning};
-use datafusion_proto::bytes::physical_plan_from_bytes_with_extension_codec;
 use futures::StreamExt;
+use tokio::runtime::Runtime;
 use tokio::sync::mpsc;
 
-use super::error::refuse;
-use super::input::InputCodec;
-use super::settings::FUNCTIONS;
-use super::{Batch, Request, Result, StagePlan};
+use super::batch::bytes_of;
+use super::execution::wire::Decoder;
+use super::execution::{Meter, Workspace};
+use super::input::Requests;
+use super::{Batch, Error, Measurement, Request, Result, StagePlan};
 
 /// The most that is held back so that each reducer's batches are not tiny.
 const MOST_HELD_BYTES: usize = 16 << 20;
+/// How long a plan may compute before the task can look whether it was cancelled.
+const LONGEST_STEP: Duration = Duration::from_millis(100);
+/// Decoding, running and dropping all recurse, in a debug build with frames of several KiB.
+const STACK_PER_NODE: usize = 32 << 10;
+const MOST_STACK: usize = 1 << 30;
 
 /// What a running partition does next.
 pub enum Step {
@@ -30,14 +36,27 @@ pub enum Step {
     Wants(Request),
     /// It has rows for the reducer with this index, which is 0 if the stage is not shuffled.
     Gives(usize, Batch),
+    /// It goes on computing.
+    Busy,
     /// It has given all of its rows.
     Done,
 }
 
 /// One partition of a stage, while it runs.
 pub struct Running {
-    plan: Arc<dyn ExecutionPlan>,
+    operators: Operators,
+    /// With only the task's thread, a task takes one core, and each attempt does its work in the same order.
+    runtime: Runtime,
+    workspace: Workspace,
+    stack: usize,
+    measured_as: Option<usize>,
+    /// The input that the caller was last asked to read, and when.
+    reading: Option<(usize, Instant)>,
+}
+
+struct Operators {
     rows: Option<SendableRecordBatchStream>,
+    meters: Vec<Meter>,
     requests: mpsc::UnboundedReceiver<Request>,
     router: Option<Router>,
     ready: VecDeque<(usize, RecordBatch)>,
@@ -53,44 +72,85 @@ struct Router {
     most_bytes: usize,
 }
 
-impl Running {
-    /// Starts `partition`, with `memory` bytes for its operators and `spill_dir` for the rest. It needs a tokio context.
-    pub fn start(stage: &StagePlan, partition: usize, memory: usize, spill_dir: &Path) -> Result<Self> {
-        let mut config = stage.settings.config()?;
-        let reserve = &mut config.options_mut().execution.sort_spill_reservation_bytes;
-        *reserve = (*reserve).min(memory / 8);
-        let batch_size = config.batch_size();
-        std::fs::create_dir_all(spill_dir)
-            .map_err(|error| howdah_hadoop::Error::io("create", spill_dir.display(), error))?;
-        let runtime = RuntimeEnvBuilder::new()
-            // The rest is for what DataFusion does not count: batches on their way, and the shuffle's buffers.
-            .with_memory_pool(Arc::new(FairSpillPool::new(memory / 4 * 3)))
-            .with_temp_file_path(spill_dir)
-            .with_max_temp_directory_size(u64::MAX)
-            .build_arc()?;
-        let context = TaskContext::from(&*FUNCTIONS).with_session_config(config).with_runtime(runtime);
+fn with_stack<R>(bytes: usize, work: impl FnOnce() -> R) -> R {
+    stacker::maybe_grow(bytes, bytes + (8 << 20), work)
+}
 
-        let (sender, requests) = mpsc::unbounded_channel();
-        let root = physical_plan_from_bytes_with_extension_codec(&stage.plan, &context, &InputCodec(sender))?;
-        let router = match root.output_partitioning() {
-            _ if !stage.is_shuffled || root.output_partitioning().partition_count() == 1 => None,
-            Partitioning::Hash(keys, reducers) => Some(Router {
-                partitioner: BatchPartitioner::new_hash_partitioner(keys.clone(), *reducers, Time::new())?,
-                held: vec![Vec::new(); *reducers],
-                rows: 0,
-                bytes: 0,
-                most_rows: batch_size.saturating_mul(*reducers),
-                most_bytes: MOST_HELD_BYTES.min(memory / 16),
-            }),
-            other => refuse!("partitioning by {other} cannot run on a cluster"),
-        };
-        let plan = if stage.is_shuffled { root.children()[0].clone() } else { root };
-        let rows = Some(plan.execute(partition, Arc::new(context))?);
-        Ok(Self { plan, rows, requests, router, ready: VecDeque::new() })
+/// Operators touch no files but their spills. A failure there is the disk's, so another attempt may not meet it.
+fn failure(error: DataFusionError, spill_dir: &Path) -> Error {
+    let mut causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
+    match causes.find_map(|cause| cause.downcast_ref::<io::Error>()) {
+        Some(cause) => {
+            let cause = io::Error::new(cause.kind(), cause.to_string());
+            howdah_hadoop::Error::io("spill to", spill_dir.display(), cause).into()
+        }
+        None => error.into(),
+    }
+}
+
+impl Running {
+    /// Starts `partition`, with `memory` bytes for its operators and `spill_dir` for the rest.
+    pub fn start(stage: &StagePlan, partition: usize, memory: usize, spill_dir: &Path) -> Result<Self> {
+        let workspace =
+            Workspace::new(stage.settings.config()?, memory, spill_dir).map_err(|error| failure(error, spill_dir))?;
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
+        let stack = stage.nodes.saturating_mul(STACK_PER_NODE).min(MOST_STACK);
+        let operators = with_stack(stack, || {
+            let _inside = runtime.enter();
+            Operators::start(stage, partition, memory, &workspace)
+        })?;
+        Ok(Self { operators, runtime, workspace, stack, measured_as: stage.measured_as, reading: None })
     }
 
-    /// Runs until there is something for the caller to do. Dropping the future loses nothing.
-    pub async fn step(&mut self) -> Result<Step> {
+    /// Runs until there is something for the caller to do. It blocks, so it must not run on a worker of a runtime.
+    pub fn step(&mut self) -> Result<Step> {
+        if let Some((input, since)) = self.reading.take()
+            && let Some(meter) = self.operators.meters.iter().find(|meter| meter.input == Some(input))
+        {
+            meter.add_time(since.elapsed());
+        }
+        let step = async { tokio::time::timeout(LONGEST_STEP, self.operators.step(self.workspace.folder())).await };
+        let step = with_stack(self.stack, || self.runtime.block_on(step)).unwrap_or(Ok(Step::Busy))?;
+        if let (Step::Wants(request), Some(_)) = (&step, self.measured_as) {
+            self.reading = Some((request.input, Instant::now()));
+        }
+        Ok(step)
+    }
+
+    /// How much its operators have written to disk for want of memory.
+    pub fn spilled_bytes(&self) -> u64 {
+        self.operators.meters.iter().map(|meter| meter.spilled_bytes() as u64).sum()
+    }
+
+    /// What each operator did, if the statement is `EXPLAIN ANALYZE`.
+    pub fn measurements(&self) -> Vec<Measurement> {
+        self.operators.meters.iter().filter_map(|meter| Some(meter.read(self.measured_as?))).collect()
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        let Operators { rows, meters, router, .. } = &mut self.operators;
+        with_stack(self.stack, || drop((rows.take(), std::mem::take(meters), router.take())));
+    }
+}
+
+impl Operators {
+    fn start(stage: &StagePlan, partition: usize, memory: usize, workspace: &Workspace) -> Result<Self> {
+        let (sender, requests) = mpsc::unbounded_channel();
+        let mut decoder = Decoder::new(&stage.pieces, workspace, Requests(sender), stage.measured_as.is_some());
+        let plan = decoder.operator(stage.root, partition)?;
+        let mut router = None;
+        if let Some((keys, reducers)) = &stage.shuffle {
+            let keys = keys.iter().map(|key| decoder.expression(*key, &plan.schema())).collect::<Result<_, _>>()?;
+            router = Some(Router::new(keys, *reducers, workspace.batch_size(), memory)?);
+        }
+        let rows = Some(plan.execute(partition, workspace.context.clone())?);
+        Ok(Self { rows, meters: decoder.meters, requests, router, ready: VecDeque::new() })
+    }
+
+    /// Dropping the future loses nothing.
+    async fn step(&mut self, spill_dir: &Path) -> Result<Step> {
         loop {
             if let Some((reducer, batch)) = self.ready.pop_front() {
                 return Ok(Step::Gives(reducer, Batch(batch)));
@@ -98,7 +158,7 @@ impl Running {
             let Some(rows) = &mut self.rows else { return Ok(Step::Done) };
             let batch = tokio::select! {
                 biased;
-                batch = rows.next() => batch.transpose()?,
+                batch = rows.next() => batch.transpose().map_err(|error| failure(error, spill_dir))?,
                 Some(request) = self.requests.recv() => return Ok(Step::Wants(request)),
             };
             if batch.is_none() {
@@ -110,25 +170,25 @@ impl Running {
             }
         }
     }
-
-    /// How much its operators have written to disk for want of memory.
-    pub fn spilled_bytes(&self) -> u64 {
-        fn below(plan: &Arc<dyn ExecutionPlan>) -> u64 {
-            let own = plan.metrics().and_then(|metrics| metrics.spilled_bytes()).unwrap_or(0);
-            own as u64 + plan.children().into_iter().map(below).sum::<u64>()
-        }
-        below(&self.plan)
-    }
 }
 
 impl Router {
+    fn new(keys: Vec<PhysicalExprRef>, reducers: usize, batch_size: usize, memory: usize) -> Result<Self> {
+        Ok(Self {
+            partitioner: BatchPartitioner::new_hash_partitioner(keys, reducers, Time::new())?,
+            held: vec![Vec::new(); reducers],
+            rows: 0,
+            bytes: 0,
+            most_rows: batch_size.saturating_mul(reducers),
+            most_bytes: MOST_HELD_BYTES.min(memory / 16),
+        })
+    }
+
     /// Takes the next batch, or `None` after the last.
     fn route(&mut self, batch: Option<RecordBatch>, ready: &mut VecDeque<(usize, RecordBatch)>) -> Result<()> {
         if let Some(batch) = batch {
             self.rows += batch.num_rows();
-            for column in batch.columns() {
-                self.bytes += column.to_data().get_slice_memory_size()?;
-            }
+            self.bytes += bytes_of(&batch)?;
             for piece in self.partitioner.partition_iter(batch)? {
                 let (reducer, piece) = piece?;
                 self.held[reducer].push(piece);

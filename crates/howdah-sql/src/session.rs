@@ -31,6 +31,8 @@ pub enum Planned {
     Query(Stage, Batch),
     /// Run the stage and write its rows. The paths are all the files of its tables, even those that it can skip.
     Copy(Stage, Sink, Vec<FilePath>),
+    /// Run the stage, drop its rows, and return what its tasks measured.
+    Analyze(Stage, crate::Outline),
 }
 
 /// The state of a run of statements.
@@ -77,9 +79,9 @@ impl Session {
                 | DdlStatement::DropTable(_)
                 | DdlStatement::DropView(_),
             ) => {}
-            LogicalPlan::Ddl(_) | LogicalPlan::Dml(_) | LogicalPlan::Statement(_) | LogicalPlan::Analyze(_) => refuse!(
+            LogicalPlan::Ddl(_) | LogicalPlan::Dml(_) | LogicalPlan::Statement(_) => refuse!(
                 "this kind of statement is not supported; use SELECT, COPY ... TO, CREATE EXTERNAL TABLE, CREATE \
-                 VIEW, DROP, SET, DESCRIBE, SHOW or EXPLAIN without ANALYZE"
+                 VIEW, DROP, SET, DESCRIBE, SHOW or EXPLAIN"
             ),
             LogicalPlan::Copy(copy) => {
                 let rows = self.physical_plan(&copy.input, whole_csv_files).await?;

@@ -1,22 +1,22 @@
 //! Cuts a plan into stages wherever its partitions meet.
 
-use std::sync::Arc;
+use std::ops::Range;
 
 use bytes::Bytes;
 use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
 use datafusion::physical_plan::repartition::RepartitionExec;
+use datafusion::physical_plan::streaming::StreamingTableExec;
 use datafusion::physical_plan::union::UnionExec;
-use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties, replace_children_if_necessary};
-use datafusion_proto::bytes::physical_plan_to_bytes_with_extension_codec;
+use datafusion::physical_plan::{ExecutionPlanProperties, Partitioning};
 use howdah_hadoop::input::InputSplit;
 use serde::{Deserialize, Serialize};
 
 use super::error::refuse;
-use super::input::{InputCodec, InputExec, Role, Shape};
+use super::execution::wire::{Encoder, Id};
+use super::execution::{Outline, Plan, partitions};
+use super::input::{InputExec, Role};
 use super::settings::Settings;
-use super::{Batch, Result, Scan};
-
-type Plan = Arc<dyn ExecutionPlan>;
+use super::{Result, Scan};
 
 /// A part of a query that runs as one task for each partition.
 pub struct Stage {
@@ -31,9 +31,14 @@ pub struct Stage {
 /// What a task needs to run its partition of a stage.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct StagePlan {
-    pub(super) plan: Bytes,
-    /// Whether the root is not run, but says where each row goes.
-    pub(super) is_shuffled: bool,
+    pub(super) pieces: Bytes,
+    pub(super) root: Id,
+    /// How many operators and expressions the pieces hold.
+    pub(super) nodes: usize,
+    /// The keys that say where each row goes, and the number of reducers, unless all go to one.
+    pub(super) shuffle: Option<(Vec<Id>, usize)>,
+    /// The stage's number in the query, if its operators are measured.
+    pub(super) measured_as: Option<usize>,
     pub(super) settings: Settings,
 }
 
@@ -41,8 +46,8 @@ pub struct StagePlan {
 pub struct Input {
     /// Where its rows come from.
     pub source: Source,
-    /// For each task of the stage, the partition of this input that it reads, if any.
-    pub partitions: Vec<Option<usize>>,
+    /// Which tasks read it.
+    pub readers: Readers,
 }
 
 /// The origin of an input's rows.
@@ -53,67 +58,125 @@ pub enum Source {
     Shuffle(Stage, usize),
 }
 
-impl Stage {
-    pub(super) fn last(plan: Plan, settings: &Settings) -> Result<Self> {
-        Self::new(plan, None, settings)
+/// The tasks of a stage that read an input or run an operator.
+#[derive(Clone)]
+pub struct Readers {
+    tasks: Range<usize>,
+    /// Whether they all take the only partition, rather than one each.
+    share_one: bool,
+}
+
+impl Readers {
+    /// The partition that `task` reads, if any.
+    pub fn partition(&self, task: usize) -> Option<usize> {
+        self.tasks.contains(&task).then(|| if self.share_one { 0 } else { task - self.tasks.start })
     }
 
-    fn new(plan: Plan, exchange: Option<&Plan>, settings: &Settings) -> Result<Self> {
-        let (partitions, mut inputs) = (count(&plan), Vec::new());
-        let mut plan = cut(plan, (0..partitions).map(Some).collect(), &mut inputs, settings)?;
-        if let Some(exchange) = exchange {
-            plan = replace_children_if_necessary(exchange.clone(), vec![plan])?;
-        }
-        let codec = InputCodec(tokio::sync::mpsc::unbounded_channel().0);
-        let plan = physical_plan_to_bytes_with_extension_codec(plan, &codec)?;
-        let plan = StagePlan { plan, is_shuffled: exchange.is_some(), settings: settings.clone() };
-        Ok(Self { plan, partitions, inputs })
-    }
-}
-
-fn count(plan: &Plan) -> usize {
-    plan.output_partitioning().partition_count()
-}
-
-/// Replaces the scans and exchanges nearest to `node` by inputs. `partitions` says which of `node`'s each task runs.
-fn cut(node: Plan, partitions: Vec<Option<usize>>, inputs: &mut Vec<Input>, settings: &Settings) -> Result<Plan> {
-    let (source, shape) = match node.downcast_ref::<InputExec>().map(|input| &input.role) {
-        Some(Role::Planned { scan, splits, .. }) => {
-            let shape = Shape::Scan { columns: Batch::empty(node.schema()), partitions: splits.len() };
-            (Source::Scan(scan.clone(), splits.clone()), shape)
-        }
-        _ if node.is::<RepartitionExec>() || node.is::<CoalescePartitionsExec>() => {
-            let stage = Stage::new(node.children()[0].clone(), Some(&node), settings)?;
-            let shape = Shape::Exchange(stage.plan.plan.clone());
-            (Source::Shuffle(stage, count(&node)), shape)
-        }
-        _ => return cut_children(node, &partitions, inputs, settings),
-    };
-    let role = Role::Cut(inputs.len(), shape);
-    inputs.push(Input { source, partitions });
-    Ok(Arc::new(InputExec { role, properties: node.properties().clone() }))
-}
-
-fn cut_children(
-    node: Plan,
-    partitions: &[Option<usize>],
-    inputs: &mut Vec<Input>,
-    settings: &Settings,
-) -> Result<Plan> {
-    let (is_union, mut first, mut children) = (node.is::<UnionExec>(), 0, Vec::new());
-    for child in node.children() {
-        let own = first..first + count(child);
-        if !is_union && own.len() != 1 && own.len() != count(&node) {
-            refuse!("{} cannot run on a cluster", node.name());
-        }
-        let of_child = |partition: usize| match (is_union, own.len()) {
-            (true, _) => own.contains(&partition).then(|| partition - own.start),
-            (false, 1) => Some(0),
-            (false, _) => Some(partition),
+    /// Those who read the branch of a union that has these partitions of it.
+    fn of_branch(&self, branch: Range<usize>) -> Self {
+        let tasks = match self.share_one {
+            true if branch.contains(&0) => self.tasks.clone(),
+            true => 0..0,
+            false => self.tasks.start + branch.start..self.tasks.start + branch.end,
         };
-        let partitions = partitions.iter().map(|partition| partition.and_then(of_child)).collect();
-        children.push(cut(child.clone(), partitions, inputs, settings)?);
-        first = own.end;
+        Self { tasks, ..*self }
     }
-    Ok(replace_children_if_necessary(node, children)?)
+}
+
+impl Stage {
+    /// The stage that gives the rows of `plan`. With an `outline`, operators are listed there and will be measured.
+    pub(super) fn last(plan: &Plan, settings: &Settings, outline: Option<&mut Outline>) -> Result<Self> {
+        Cutter { settings, outline, stages: 0 }.stage(plan, &Partitioning::UnknownPartitioning(1))
+    }
+}
+
+struct Cutter<'a> {
+    settings: &'a Settings,
+    outline: Option<&'a mut Outline>,
+    stages: usize,
+}
+
+/// A stage that is being encoded.
+struct Draft {
+    number: usize,
+    encoder: Encoder,
+    inputs: Vec<Input>,
+}
+
+impl Cutter<'_> {
+    fn stage(&mut self, plan: &Plan, output: &Partitioning) -> Result<Stage> {
+        let mut draft = Draft { number: self.stages, encoder: Encoder::default(), inputs: Vec::new() };
+        self.stages += 1;
+        let (root, _) = self.cut(plan, Readers { tasks: 0..partitions(plan), share_one: false }, 0, &mut draft)?;
+        let shuffle = match output {
+            _ if output.partition_count() == 1 => None,
+            Partitioning::Hash(keys, reducers) => {
+                Some((keys.iter().map(|key| draft.encoder.expression(key)).collect::<Result<_, _>>()?, *reducers))
+            }
+            other => refuse!("partitioning by {other} cannot run on a cluster"),
+        };
+        let ((pieces, nodes), measured_as) = (draft.encoder.finish(), self.outline.is_some().then_some(draft.number));
+        let encoded = StagePlan { pieces, root, nodes, shuffle, measured_as, settings: self.settings.clone() };
+        Ok(Stage { plan: encoded, partitions: partitions(plan), inputs: draft.inputs })
+    }
+
+    /// Encodes `node`, with inputs in place of the nearest scans and exchanges. Also says whether it may have sorted
+    /// rows, even by a column that has since been dropped.
+    fn cut(&mut self, node: &Plan, readers: Readers, depth: usize, draft: &mut Draft) -> Result<(Id, bool)> {
+        let is_exchange = node.is::<RepartitionExec>() || node.is::<CoalescePartitionsExec>();
+        let earlier_stage = is_exchange.then_some(self.stages);
+        let source = match node.downcast_ref::<InputExec>() {
+            Some(InputExec { role: Role::Planned { scan, splits, .. }, .. }) => {
+                Some(Source::Scan(scan.clone(), splits.clone()))
+            }
+            None if is_exchange => {
+                Some(Source::Shuffle(self.stage(node.children()[0], node.output_partitioning())?, partitions(node)))
+            }
+            None if node.is::<StreamingTableExec>() => refuse!("only a query on files runs as tasks"),
+            None => None,
+        };
+        let mut is_sorted = node.output_ordering().is_some();
+        let id = match source {
+            Some(source) => {
+                draft.inputs.push(Input { source, readers });
+                draft.encoder.input(draft.inputs.len() - 1, node)?
+            }
+            None => {
+                let children = self.cut_children(node, &readers, depth + 1, draft)?;
+                let kept = children.iter().zip(node.maintains_input_order());
+                let keeps_order = kept.into_iter().any(|((_, is_sorted), is_kept)| *is_sorted && is_kept);
+                is_sorted |= keeps_order;
+                draft.encoder.operator(node, children.into_iter().map(|(id, _)| id).collect(), keeps_order)?
+            }
+        };
+        if let Some(outline) = &mut self.outline {
+            outline.add(draft.number, id, depth, node, earlier_stage);
+        }
+        Ok((id, is_sorted))
+    }
+
+    /// It goes from right to left, so that the outline reads from the top down once it is reversed.
+    fn cut_children(
+        &mut self,
+        node: &Plan,
+        readers: &Readers,
+        depth: usize,
+        draft: &mut Draft,
+    ) -> Result<Vec<(Id, bool)>> {
+        let (mut end, mut children) = (partitions(node), Vec::new());
+        for child in node.children().into_iter().rev() {
+            let readers = match partitions(child) {
+                count if node.is::<UnionExec>() => {
+                    end -= count;
+                    readers.of_branch(end..end + count)
+                }
+                count if count == partitions(node) => readers.clone(),
+                1 => Readers { share_one: true, ..readers.clone() },
+                _ => refuse!("{} cannot run on a cluster", node.name()),
+            };
+            children.push(self.cut(child, readers, depth, draft)?);
+        }
+        children.reverse();
+        Ok(children)
+    }
 }

@@ -141,11 +141,17 @@ impl Context {
             Planned::Done => None,
             Planned::Rows(rows) => Some(rows),
             Planned::Query(stage, columns) => {
-                let rows = stages::rdd(self, origin, stage)?.collect_at(origin)?;
+                let rows = stages::rdd(self, origin, stage, &None)?.collect_at(origin)?;
                 Some([columns].into_iter().chain(rows.into_iter().map(|(_, batch)| batch)).collect())
             }
+            Planned::Analyze(stage, outline) => {
+                let measured = self.accumulator(Vec::new());
+                let rows = stages::rdd(self, origin, stage, &Some(measured.clone()))?;
+                rows.summarize(origin, (), |(), rows, _| Ok(rows.count())).collect_at(origin)?;
+                Some(vec![outline.with_measurements(&measured.value()).map_err(sql_error)?])
+            }
             Planned::Copy(stage, sink, inputs) => {
-                Some(vec![copy(&stages::rdd(self, origin, stage)?, origin, sink, inputs, overwrite)?])
+                Some(vec![copy(&stages::rdd(self, origin, stage, &None)?, origin, sink, inputs, overwrite)?])
             }
         })
     }

@@ -4,6 +4,7 @@ mod copying;
 mod dialect;
 mod expressions;
 mod failures;
+mod large;
 mod reading;
 
 use howdah_integration::{Run, howdah};

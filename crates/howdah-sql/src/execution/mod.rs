@@ -1,8 +1,53 @@
-//! How plans are run.
+//! How plans reach tasks, and the operators that keep them within a task's memory.
 
-use datafusion::execution::SessionStateBuilder;
+mod adapter;
+mod distinct;
+mod join;
+mod measure;
+mod memory;
+mod spool;
+mod window;
+pub(crate) mod wire;
 
-/// Registers the rules and planners, in the driver's session and in that of the tasks.
-pub(crate) fn install(builder: SessionStateBuilder) -> SessionStateBuilder {
+use std::sync::Arc;
+
+use datafusion::common::Result;
+use datafusion::common::tree_node::Transformed;
+use datafusion::execution::{SessionState, SessionStateBuilder};
+use datafusion::logical_expr::LogicalPlan;
+use datafusion::optimizer::single_distinct_to_groupby::SingleDistinctToGroupBy;
+use datafusion::optimizer::{Optimizer, OptimizerRule};
+use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
+
+pub(crate) use measure::Meter;
+pub use measure::{Measurement, Outline};
+pub(crate) use memory::Workspace;
+
+pub(crate) type Plan = Arc<dyn ExecutionPlan>;
+
+pub(crate) fn partitions(plan: &Plan) -> usize {
+    plan.output_partitioning().partition_count()
+}
+
+/// Chooses the rules, in the driver's session and in that of the tasks.
+pub(crate) fn install(mut builder: SessionStateBuilder) -> SessionStateBuilder {
+    // It takes only some forms of DISTINCT, and sums a sum again, which widens a decimal.
+    let replaced = SingleDistinctToGroupBy::new();
+    builder.optimizer().get_or_insert_with(Optimizer::new).rules.retain(|rule| rule.name() != replaced.name());
     builder
+}
+
+/// Optimizes `plan`, and chooses its operators.
+pub(crate) async fn physical_plan(mut state: SessionState, plan: &LogicalPlan) -> Result<Plan> {
+    let options = state.config_mut().options_mut();
+    // Our hash join spills whatever the keys, and DataFusion's sorting join does not.
+    options.optimizer.prefer_hash_join = true;
+    // A rewritten aggregate may call a column nullable that the nodes above it know to be full.
+    options.execution.skip_physical_aggregate_schema_check = true;
+    let rewritten = state.optimize(plan)?.transform_up_with_subqueries(|node| match node {
+        LogicalPlan::Aggregate(aggregate) => distinct::expand(aggregate, &state).map(Transformed::yes),
+        LogicalPlan::Window(window) => window::make_portable(window).map(Transformed::yes),
+        other => Ok(Transformed::no(other)),
+    })?;
+    state.query_planner().create_physical_plan(&rewritten.data, &state).await
 }

@@ -2,40 +2,39 @@
 
 use super::sql_error;
 use crate::driver::{Origin, deep};
-use crate::{Context, CustomRdd, Dependency, Location, Parent, Rdd, Records, Result, TaskContext};
-use howdah_core::blocking::runtime;
+use crate::{Accumulator, Context, CustomRdd, Dependency, Location, Parent, Rdd, Records, Result, TaskContext};
 use howdah_hadoop::input::InputSplit;
-use howdah_sql::{Batch, Running, Scan, Source, Stage, StagePlan, Step};
+use howdah_sql::{Batch, Measurement, Readers, Running, Scan, Source, Stage, StagePlan, Step};
 use serde::{Deserialize, Serialize};
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
-use std::time::Duration;
-
-/// How long a plan may compute without asking for input before the task looks whether it was cancelled.
-const CANCELLATION_CHECK: Duration = Duration::from_millis(100);
 
 /// A batch after the index of the reducer that it is for.
 type Routed = (usize, Batch);
 
+/// Where tasks say what their operators did, for `EXPLAIN ANALYZE`.
+type Measured = Option<Accumulator<Vec<Measurement>>>;
+
 /// The rows of `stage`, with all that it reads as its lineage.
-pub(super) fn rdd(context: &Context, origin: Origin, stage: Stage) -> Result<Rdd<Routed>> {
+pub(super) fn rdd(context: &Context, origin: Origin, stage: Stage, measured: &Measured) -> Result<Rdd<Routed>> {
     let (mut inputs, mut reads) = (Vec::new(), Vec::new());
     for input in stage.inputs {
         // A task is placed by its first dependency, so scans go first and what every task reads goes last.
         let (rank, rows) = match input.source {
             Source::Scan(scan, splits) => (0, Rdd::define(context, origin, ScanRdd { scan, splits })),
             Source::Shuffle(earlier, reducers) => {
-                let routed = deep(|| rdd(context, origin, earlier))?;
+                let routed = deep(|| rdd(context, origin, earlier, measured))?;
                 let rank = if reducers > 1 { 1 } else { 2 };
                 (rank, routed.exchange(origin, (reducers, None), (), |(), _| Ok(|batch: &Routed| batch.0))?)
             }
         };
-        reads.push((rank, inputs.len(), input.partitions));
+        reads.push((rank, inputs.len(), input.readers));
         inputs.push(Parent::new(&rows));
     }
     reads.sort_by_key(|(rank, ..)| *rank);
-    let reads = reads.into_iter().map(|(_, input, partitions)| (input, partitions)).collect();
-    Ok(Rdd::define(context, origin, StageRdd { plan: stage.plan, inputs, partitions: stage.partitions, reads }))
+    let reads = reads.into_iter().map(|(_, input, readers)| (input, readers)).collect();
+    let (plan, partitions, measured) = (stage.plan, stage.partitions, measured.clone());
+    Ok(Rdd::define(context, origin, StageRdd { plan, inputs, partitions, measured, reads }))
 }
 
 #[derive(Serialize, Deserialize)]
@@ -68,9 +67,10 @@ struct StageRdd {
     plan: StagePlan,
     inputs: Vec<Parent<Routed>>,
     partitions: usize,
-    /// Each input's position, and the partition of it that each task reads.
+    measured: Measured,
+    /// Each input's position, and the tasks that read it.
     #[serde(skip)]
-    reads: Vec<(usize, Vec<Option<usize>>)>,
+    reads: Vec<(usize, Readers)>,
 }
 
 impl CustomRdd for StageRdd {
@@ -84,15 +84,14 @@ impl CustomRdd for StageRdd {
     fn compute(self, index: usize, (): (), task: &TaskContext) -> Result<Records<Routed>> {
         let scratch = task.0.scratch();
         let running = Running::start(&self.plan, index, scratch.share(), scratch.dir()).map_err(sql_error)?;
-        let mut feeder =
-            Feeder { running, inputs: self.inputs, passes: HashMap::new(), task: TaskContext(task.0.clone()) };
+        let (inputs, measured, task) = (self.inputs, self.measured, TaskContext(task.0.clone()));
+        let mut feeder = Feeder { running, inputs, passes: HashMap::new(), measured, task };
         Ok(Records::try_new(std::iter::from_fn(move || feeder.next().transpose()).fuse()))
     }
 
     fn dependencies(&self, index: usize, (): &()) -> Vec<Dependency> {
-        let read = |(input, partitions): &(usize, Vec<Option<usize>>)| {
-            Some(self.inputs[*input].dependency(partitions[index]?))
-        };
+        let read =
+            |(input, readers): &(usize, Readers)| Some(self.inputs[*input].dependency(readers.partition(index)?));
         self.reads.iter().filter_map(read).collect()
     }
 }
@@ -102,6 +101,7 @@ struct Feeder {
     running: Running,
     inputs: Vec<Parent<Routed>>,
     passes: HashMap<u64, Records<Routed>>,
+    measured: Measured,
     task: TaskContext,
 }
 
@@ -109,11 +109,8 @@ impl Feeder {
     fn next(&mut self) -> Result<Option<Routed>> {
         loop {
             self.task.0.check_cancelled();
-            // Only under tokio's own `block_on` does a busy plan yield.
-            let step =
-                runtime().block_on(async { tokio::time::timeout(CANCELLATION_CHECK, self.running.step()).await });
-            let Ok(step) = step else { continue };
-            match step.map_err(sql_error)? {
+            match self.running.step().map_err(sql_error)? {
+                Step::Busy => {}
                 Step::Gives(reducer, batch) => return Ok(Some((reducer, batch))),
                 Step::Wants(request) => {
                     let rows = match self.passes.entry(request.pass) {
@@ -130,6 +127,7 @@ impl Feeder {
                 }
                 Step::Done => {
                     self.task.0.scratch().count_spill(self.running.spilled_bytes());
+                    self.measured.iter().for_each(|measured| measured.add(self.running.measurements()));
                     return Ok(None);
                 }
             }

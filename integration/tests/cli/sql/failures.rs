@@ -1,7 +1,7 @@
-//! Queries that meet a lost executor, an interruption or too little memory.
+//! Queries that meet a lost executor, an interruption or bad data.
 
 use super::{command, error, lines};
-use howdah_integration::{Cluster, Folder, Process, Report, assert_mentions, eventually, files_under, howdah_program};
+use howdah_integration::{Cluster, Folder, Process, Report, eventually, files_under, howdah_program};
 
 /// Its second stage hashes for long enough to be caught running.
 const SLOW: &str = "select count(*) as keys, sum(length(md5(repeat('x', n * 50000)))) as digits \
@@ -58,20 +58,11 @@ fn an_interrupted_or_killed_driver_frees_the_cluster() {
 }
 
 #[test]
-fn a_sort_spills_and_a_join_that_cannot_says_what_to_do() {
+fn an_error_in_the_data_is_not_retried() {
     let folder = Folder::new();
-    let (report, output) = (folder.path("report.json"), folder.path("out"));
-    let small = ["--master", "local[1]", "-D", "howdah.executor.memory=8m", "--report", &report];
-    let rows = "select value as n, repeat('x', 100) || value as text from generate_series(1, 150000)";
-    let sort = format!(
-        "set datafusion.execution.batch_size = 1024; copy ({rows} order by n % 1000, n desc) to '{output}' stored as csv"
-    );
-    assert_eq!(lines(&sort, &small), ["count", "150000"]);
-    assert!(folder.parts("out").starts_with(b"n,text\n150000,"));
-    assert!(Report::read(&report).attempts().any(|task| task.spill_bytes > 0));
-
-    let join = format!("select count(*) c from '{output}' a join '{output}' b on a.text = b.text");
-    let small = [&small[..], &["-D", "datafusion.execution.batch_size=1024"]].concat();
-    assert_mentions(error(&join, &small), &["howdah.executor.memory", "prefer_hash_join"]);
-    assert_eq!(lines(&format!("set datafusion.optimizer.prefer_hash_join = false; {join}"), &small), ["c", "150000"]);
+    let (table, report) = (folder.put("t.csv", "n,text\n0,x\n"), folder.path("report.json"));
+    for failing in ["cast(text as int)", "1 % n"] {
+        error(&format!("select {failing} from '{table}'"), &["--report", &report]);
+        assert_eq!(Report::read(&report).attempts().count(), 1, "{failing}");
+    }
 }

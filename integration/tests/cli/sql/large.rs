@@ -1,0 +1,3 @@
+//! Queries with more rows than fit in memory, and with larger plans than people write.
+
+mod memory;
