@@ -6,6 +6,7 @@ mod expressions;
 mod failures;
 mod large;
 mod reading;
+mod tpcds;
 
 use howdah_integration::{Run, howdah};
 use std::process::Command;
