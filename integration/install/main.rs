@@ -6,7 +6,8 @@ fn main() -> howdah::Result<()> {
     let context = howdah::init()?;
     let numbers = context.range(0..1000, 8);
 
-    let mut sums = numbers.map_with(3, |classes, n| (n % classes, n)).reduce_by_key(|a, b| a + b).collect()?;
+    let classes = context.share(3)?;
+    let mut sums = numbers.map(move |n| (n % *classes, n)).reduce_by_key(|a, b| a + b).collect()?;
     sums.sort();
     assert_eq!(sums, [(0, 166_833), (1, 166_167), (2, 166_500)]);
 

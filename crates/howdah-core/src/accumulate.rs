@@ -5,6 +5,7 @@
 //! count once whether it is read from the cache, or lost and computed again.
 
 use crate::Result;
+use crate::capture::Handle;
 use crate::encoding::{self, Data};
 use crate::wire::PartitionId;
 use bytes::Bytes;
@@ -42,7 +43,7 @@ impl<T: Data + Clone> Accumulate for Vec<T> {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Update {
     /// The accumulator.
-    pub accumulator: u64,
+    pub accumulator: Handle,
     /// The label.
     pub source: PartitionId,
     /// The encoded sum.
@@ -62,12 +63,12 @@ impl<T: Accumulate> Sum for T {
 /// Additions that have no label yet, and those that have.
 #[derive(Default)]
 pub(crate) struct Tally {
-    open: Vec<(u64, Box<dyn Sum>)>,
+    open: Vec<(Handle, Box<dyn Sum>)>,
     labelled: Vec<Update>,
 }
 
 impl Tally {
-    pub(crate) fn add<T: Accumulate>(&mut self, accumulator: u64, value: T) {
+    pub(crate) fn add<T: Accumulate>(&mut self, accumulator: Handle, value: T) {
         let sum = self.open.iter_mut().find(|entry| entry.0 == accumulator);
         match sum.and_then(|entry| (&mut *entry.1 as &mut dyn Any).downcast_mut::<T>()) {
             Some(sum) => sum.merge(value),

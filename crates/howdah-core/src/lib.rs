@@ -14,6 +14,7 @@ mod application;
 pub mod blocking;
 mod blocks;
 mod cache;
+pub mod capture;
 pub mod described;
 pub mod encoding;
 mod error;

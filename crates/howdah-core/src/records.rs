@@ -86,9 +86,10 @@ pub(crate) fn cancelled() -> Error {
     classify::permanent(ErrorKind::Cancelled, "the task was cancelled")
 }
 
-/// Ends the task with `error`.
+/// Ends the task with `error`. Outside a task it is an ordinary panic.
 #[cold]
 pub fn raise(error: Error) -> ! {
+    assert!(PANIC_SITE.with_borrow(Option::is_some), "{error}");
     RAISED.with_borrow_mut(|first| _ = first.get_or_insert_with(|| error.clone()));
     panic::resume_unwind(Box::new(error))
 }

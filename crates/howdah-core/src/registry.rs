@@ -5,62 +5,10 @@
 
 use crate::{Result, classify, encoding};
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde::{Deserialize, Serialize};
 use std::any::{Any, TypeId};
 use std::collections::HashMap;
-use std::marker::PhantomData;
 use std::sync::LazyLock;
-
-/// A closure or function that executors can run: one that captures nothing.
-///
-/// Values reach a closure through the `_with` methods or a broadcast. Executors make their own copy of the
-/// closure, so it must not hold a zero-sized token that stands for a proof, such as of a CPU feature.
-#[diagnostic::on_unimplemented(
-    message = "this closure captures a variable, so executors cannot run it",
-    label = "captures a variable",
-    note = "pass the value instead: `rdd.map_with(value, |value, record| ...)`, or another `_with` method"
-)]
-pub trait Func: Copy + Send + Sync + 'static {}
-
-#[diagnostic::do_not_recommend]
-impl<F: Copy + Send + Sync + 'static> Func for F {}
-
-/// A closure in a form that serde accepts. Its type says everything, so it takes no bytes.
-#[derive(Clone, Copy)]
-pub struct Plain<F>(PhantomData<fn() -> F>);
-
-impl<F: Func> Plain<F> {
-    /// Wraps a closure that captures nothing.
-    pub fn new(_: F) -> Self {
-        Self(PhantomData)
-    }
-
-    /// The closure.
-    #[inline]
-    pub fn get(self) -> F {
-        conjure()
-    }
-}
-
-/// The one value of a closure type that the program has made a value of.
-#[inline]
-pub(crate) fn conjure<F: Func>() -> F {
-    assert!(size_of::<F>() == 0, "public methods refuse capturing closures at compile time");
-    // SAFETY: `F` has no bytes and is `Copy`, so this is a copy of the value that the program passed to us.
-    unsafe { std::mem::zeroed() }
-}
-
-impl<F> Serialize for Plain<F> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_unit()
-    }
-}
-
-impl<'de, F> Deserialize<'de> for Plain<F> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        <()>::deserialize(deserializer).map(|()| Self(PhantomData))
-    }
-}
 
 /// A type that another process receives as the trait object `I`.
 pub trait Packable<I: ?Sized>: Serialize + DeserializeOwned + 'static {
@@ -149,17 +97,18 @@ static ENTRIES: LazyLock<HashMap<u64, Entry>> = LazyLock::new(|| {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::capture::{Closure, Func};
 
     type Arithmetic = dyn Fn(u32) -> u32;
 
-    impl<F: Func + Fn(u32, u32) -> u32> Packable<Arithmetic> for (u32, Plain<F>) {
+    impl<F: Func + Fn(u32, u32) -> u32> Packable<Arithmetic> for (u32, Closure<F>) {
         fn erase(self) -> Box<Arithmetic> {
-            Box::new(move |x| self.1.get()(self.0, x))
+            Box::new(move |x| self.1.0(self.0, x))
         }
     }
 
     fn pack(value: u32, f: impl Func + Fn(u32, u32) -> u32) -> Parcel {
-        Parcel::pack::<Arithmetic, _>(&(value, Plain::new(f))).unwrap()
+        Parcel::pack::<Arithmetic, _>(&(value, Closure(f))).unwrap()
     }
 
     #[test]

@@ -3,17 +3,20 @@
 use crate::accumulate::{Accumulate, Tally};
 use crate::application::Application;
 use crate::blocking::{block_on, runtime};
+use crate::capture::Handle;
 use crate::encoding::Data;
 use crate::memory::Scratch;
-use crate::records::{self, Cancellation};
+use crate::records::{self, Cancellation, OrRaise};
 use crate::wire::{Metrics, Notes, PartitionId, Payload, Peer, StagePlan, TaskPlan};
 use crate::{Error, Result};
 use bytes::Bytes;
 use howdah_hadoop::FileSystems;
 use howdah_hadoop::input::ReadContext;
 use parking_lot::Mutex;
+use std::any::Any;
 use std::cell::RefCell;
 use std::collections::HashMap;
+use std::rc::Rc;
 use std::sync::Arc;
 use tokio_util::sync::CancellationToken;
 
@@ -55,6 +58,8 @@ struct State {
 
 thread_local! {
     static CURRENT: RefCell<Option<Task>> = const { RefCell::new(None) };
+    /// Those that the attempt has read. With a count of their own, threads do not contend for one at each record.
+    static BROADCASTS: RefCell<Vec<(Handle, Rc<dyn Any>)>> = const { RefCell::new(Vec::new()) };
 }
 
 impl Task {
@@ -95,6 +100,7 @@ impl Task {
             result = result.and_then(|value| heard.map(|()| value));
         }
         CURRENT.set(None);
+        BROADCASTS.take();
 
         let source = PartitionId { rdd: self.0.stage.scope, index: self.0.plan.partition };
         let updates = self.swap_tally(Tally::default()).close(source);
@@ -167,13 +173,18 @@ impl Task {
         self.wait(self.0.application.load(payload))?
     }
 
-    /// Ends the attempt if `handle`, such as "a broadcast", was made by another context than its own.
-    pub fn check_owns(&self, handle: &str, context: u64) {
-        if context != self.0.stage.context {
-            records::raise(crate::classify::invalid(format_args!(
-                "{handle} belongs to another Context; make it with the one that runs the job"
-            )));
-        }
+    /// The value of a broadcast, or `None` if this thread runs no attempt.
+    #[inline]
+    pub fn broadcast<T: Data>(handle: Handle) -> Option<Rc<Arc<T>>> {
+        let loaded =
+            BROADCASTS.with_borrow(|all| all.iter().find(|entry| entry.0 == handle).map(|entry| entry.1.clone()));
+        loaded.and_then(|value| value.downcast().ok()).or_else(|| {
+            let task = Self::current()?;
+            handle.check_context(task.0.stage.context).or_raise();
+            let value = Rc::new(task.load::<T>(&Payload::Blob(handle.id())).or_raise());
+            BROADCASTS.with_borrow_mut(|all| all.push((handle, value.clone())));
+            Some(value)
+        })
     }
 
     /// Adds a listener for the end of the attempt.
@@ -182,7 +193,8 @@ impl Task {
     }
 
     /// Adds to an accumulator.
-    pub fn accumulate<T: Accumulate>(&self, accumulator: u64, value: T) {
+    pub fn accumulate<T: Accumulate>(&self, accumulator: Handle, value: T) {
+        accumulator.check_context(self.0.stage.context).or_raise();
         self.0.tally.lock().add(accumulator, value);
     }
 

@@ -36,7 +36,7 @@ pub struct Peer {
 #[derive(Serialize, Deserialize)]
 pub struct StagePlan {
     /// Tells the driver's context from every other, for the handles that it makes.
-    pub context: u64,
+    pub context: u32,
     /// The shuffle or job that the stage computes. Accumulators count once per scope and partition.
     pub scope: u64,
     /// The last RDD.

@@ -36,9 +36,9 @@ fn main() -> Result<()> {
 
     let mut centres = points.take(k.get())?;
     for _ in 0..MAX_ROUNDS {
-        let shared = context.broadcast(centres.clone())?;
+        let guess = context.broadcast(centres.clone())?;
         let totals = points
-            .map_with(shared, |centres, point| (nearest(centres.value(), point), (point, 1u64)))
+            .map(move |point| (nearest(&guess.value(), point), (point, 1u64)))
             .reduce_by_key(|(a, m), (b, n)| ((a.0 + b.0, a.1 + b.1), m + n));
 
         let mut moved = 0.0;
@@ -47,6 +47,7 @@ fn main() -> Result<()> {
             moved += distance(centres[index], mean);
             centres[index] = mean;
         }
+        guess.destroy();
         if moved < SETTLED {
             break;
         }

@@ -39,7 +39,7 @@ fn main() -> Result<()> {
 
     // A bad line in a log is counted. One in the table fails the job.
     let malformed = context.accumulator(0u64);
-    let requests = context.text_file(logs).flat_map_with(malformed.clone(), |malformed, line| {
+    let requests = context.text_file(logs).flat_map(move |line| {
         let request = parse_request(&line);
         malformed.add(u64::from(request.is_none()));
         request

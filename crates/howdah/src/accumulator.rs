@@ -1,17 +1,23 @@
+//! Totals that tasks add to, and the driver's count of what each partition added.
+
 use crate::{Accumulate, Context, Result};
 use bytes::Bytes;
 use howdah_core::accumulate::Update;
+use howdah_core::capture::{Handle, Kind};
+use howdah_core::records::{self, OrRaise};
 use howdah_core::task::Task;
-use howdah_core::{encoding, records};
+use howdah_core::{classify, encoding};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
+use std::any::Any;
 use std::collections::btree_map::Entry;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fmt;
+use std::marker::PhantomData;
 use std::ops::{Bound, RangeBounds};
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, LazyLock};
 
-/// A total that tasks add to and the driver reads. Hand it to a closure with a `_with` method.
+/// A total that tasks add to and the driver reads. Closures can capture it.
 ///
 /// Each partition of a stage counts once, however often it is retried, copied or computed again after a loss. As in
 /// Spark, an RDD that two actions each compute counts twice. A persisted one counts once.
@@ -19,18 +25,15 @@ use std::sync::{Arc, Weak};
 /// ```
 /// let context = howdah::Context::local(2);
 /// let odd = context.accumulator(0u64);
-/// context.range(0..10, 2).for_each_with(odd.clone(), |odd, x| odd.add(x % 2))?;
+/// context.range(0..10, 2).for_each(move |x| odd.add(x % 2))?;
 /// assert_eq!(odd.value(), 5);
 /// # Ok::<(), howdah::Error>(())
 /// ```
 #[derive(Serialize, Deserialize)]
 #[serde(bound = "")]
 pub struct Accumulator<T> {
-    id: u64,
-    context: u64,
-    /// `None` on executors.
-    #[serde(skip)]
-    total: Option<Arc<Mutex<Total<T>>>>,
+    handle: Handle,
+    value: PhantomData<fn() -> T>,
 }
 
 struct Total<T> {
@@ -41,54 +44,69 @@ struct Total<T> {
     counted: BTreeMap<(u64, usize), Bytes>,
 }
 
+/// The totals of all contexts. They can be read after their context is gone.
+static TOTALS: LazyLock<Mutex<HashMap<Handle, Arc<dyn Count>>>> = LazyLock::new(Mutex::default);
+
+fn find(handle: Handle) -> Result<Arc<dyn Count>> {
+    TOTALS.lock().get(&handle).cloned().ok_or_else(|| {
+        classify::invalid("an accumulator was used after it was destroyed, or on a thread that a closure started")
+    })
+}
+
 impl Context {
     /// An accumulator that starts at `initial`.
     pub fn accumulator<T: Accumulate>(&self, initial: T) -> Accumulator<T> {
+        let handle = Handle::new(Kind::Accumulator, self.driver.token, self.driver.next_id());
         let total = Total { value: initial.clone(), settled: initial, counted: BTreeMap::new() };
-        let (id, total) = (self.driver.next_id(), Arc::new(Mutex::new(total)));
-        let mut totals = self.driver.accumulators.0.lock();
-        totals.retain(|_, total| total.strong_count() > 0);
-        totals.insert(id, Arc::downgrade(&total) as Weak<dyn Count>);
-        Accumulator { id, context: self.driver.token, total: Some(total) }
+        TOTALS.lock().insert(handle, Arc::new(Mutex::new(total)));
+        Accumulator { handle, value: PhantomData }
     }
 }
 
 impl<T: Accumulate> Accumulator<T> {
-    /// Adds to the total.
+    fn total(self) -> Arc<Mutex<Total<T>>> {
+        let total: Arc<dyn Any + Send + Sync> = find(self.handle).or_raise();
+        total.downcast().expect("an accumulator is read as its own type")
+    }
+
+    /// Adds to the total. In a closure, call it on the task's own thread.
     ///
     /// # Panics
     ///
-    /// On a thread that a closure has started, where the addition would be lost, and if an integer overflows.
+    /// If an integer overflows.
     pub fn add(&self, value: T) {
-        match &self.total {
-            Some(total) => {
-                let mut total = total.lock();
-                total.value.merge(value.clone());
-                total.settled.merge(value);
-            }
-            None => {
-                let task = Task::current().expect("an accumulator was added to outside the task's own thread");
-                task.check_owns("an accumulator", self.context);
-                task.accumulate(self.id, value);
-            }
+        if let Some(task) = Task::current() {
+            return task.accumulate(self.handle, value);
         }
+        let total = self.total();
+        let mut total = total.lock();
+        total.value.merge(value.clone());
+        total.settled.merge(value);
     }
 
     /// The total over the tasks that have finished.
     ///
     /// # Panics
     ///
-    /// In a task, which knows only its own part.
+    /// In a task, which knows only its own part, and after [`Self::destroy`].
     pub fn value(&self) -> T {
-        self.total.as_ref().expect("only the driver can read an accumulator").lock().value.clone()
+        assert!(Task::current().is_none(), "only the driver can read an accumulator");
+        self.total().lock().value.clone()
+    }
+
+    /// Frees the total, which is otherwise kept until the program ends. Later additions by tasks are dropped.
+    pub fn destroy(self) {
+        TOTALS.lock().remove(&self.handle);
     }
 }
 
 impl<T> Clone for Accumulator<T> {
     fn clone(&self) -> Self {
-        Self { id: self.id, context: self.context, total: self.total.clone() }
+        *self
     }
 }
+
+impl<T> Copy for Accumulator<T> {}
 
 impl<T> fmt::Debug for Accumulator<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -107,7 +125,7 @@ fn sources(scope: u64, partitions: impl RangeBounds<usize>) -> Sources {
     (within(partitions.start_bound(), 0), within(partitions.end_bound(), usize::MAX))
 }
 
-trait Count: Send + Sync {
+trait Count: Any + Send + Sync {
     fn count(&self, update: &Update) -> Result<()>;
     fn take_back(&self, sources: Sources) -> Result<()>;
     fn settle(&self, sources: Sources) -> Result<()>;
@@ -148,26 +166,32 @@ impl<T: Accumulate> Count for Mutex<Total<T>> {
     }
 }
 
-/// A context's accumulators, by id.
+/// The accumulators that each shuffle, job or cached RDD of a context has added to.
 #[derive(Default)]
-pub(crate) struct Accumulators(Mutex<HashMap<u64, Weak<dyn Count>>>);
+pub(crate) struct Accumulators(Mutex<HashMap<u64, HashSet<Handle>>>);
+
+fn totals(handles: Option<HashSet<Handle>>) -> impl Iterator<Item = Arc<dyn Count>> {
+    handles.into_iter().flatten().filter_map(|handle| find(handle).ok())
+}
 
 impl Accumulators {
     pub(crate) fn merge(&self, updates: Vec<Update>) -> Result<()> {
-        let totals = self.0.lock();
-        let live = updates.iter().filter_map(|update| Some((totals.get(&update.accumulator)?.upgrade()?, update)));
-        live.into_iter().try_for_each(|(total, update)| total.count(update))
+        updates.iter().try_for_each(|update| {
+            self.0.lock().entry(update.source.rdd).or_default().insert(update.accumulator);
+            find(update.accumulator).map_or(Ok(()), |total| total.count(update))
+        })
     }
 
     /// Undoes what these partitions added, because their records have been discarded.
     pub(crate) fn take_back(&self, scope: u64, partitions: impl RangeBounds<usize>) -> Result<()> {
-        let sources = sources(scope, partitions);
-        self.0.lock().values().filter_map(Weak::upgrade).try_for_each(|total| total.take_back(sources))
+        let (handles, sources) = (self.0.lock().get(&scope).cloned(), sources(scope, partitions));
+        totals(handles).try_for_each(|total| total.take_back(sources))
     }
 
     /// Stops telling apart the partitions of `scope`, which will not be computed again.
     pub(crate) fn close(&self, scope: u64) {
+        let handles = self.0.lock().remove(&scope);
         // What cannot be settled, as when it overflows without the rest, stays counted.
-        self.0.lock().values().filter_map(Weak::upgrade).for_each(|total| drop(total.settle(sources(scope, ..))));
+        totals(handles).for_each(|total| drop(total.settle(sources(scope, ..))));
     }
 }

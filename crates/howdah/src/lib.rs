@@ -19,17 +19,17 @@
 //!
 //! # Closures
 //!
-//! Executors run the driver's own binary, and find a closure by its type. So a closure captures nothing, and values
-//! reach it through the `_with` methods or a [`Broadcast`]:
+//! Executors run the driver's own binary, and find a closure by its type. A `move` closure may capture a [`Shared`]
+//! value, a [`Broadcast`] or an [`Accumulator`], and may use `?` inside [`attempt`]:
 //!
 //! ```
-//! let (context, factor) = (howdah::Context::local(2), 10);
-//! let scaled = context.parallelize([1, 2], 2).map_with(factor, |factor, x| x * factor);
-//! assert_eq!(scaled.collect()?, [10, 20]);
+//! let context = howdah::Context::local(2);
+//! let factor = context.share(10)?;
+//! assert_eq!(context.parallelize([1, 2], 2).map(move |x| x * *factor).collect()?, [10, 20]);
 //! # Ok::<(), howdah::Error>(())
 //! ```
 //!
-//! A closure that captures does not build. `cargo check` alone misses a captured `Copy` value.
+//! One that captures anything else does not build. `cargo check` alone misses a captured `Copy` value.
 //!
 //! ```compile_fail,E0080
 //! let (context, factor) = (howdah::Context::local(2), 10);
@@ -38,22 +38,18 @@
 //!
 //! Statics belong to one process: what the driver puts in one does not reach its executors.
 
-/// Refuses closure types that hold anything. It stands in each public method so that the error shows the caller's line.
+/// Refuses closures that hold anything but handles. It stands in each public method, and only there, so that the
+/// error is short and shows the caller's line.
 macro_rules! refuse_captures {
     ($($closure:ty),+) => {
-        const {
-            assert!(
-                true $(&& size_of::<$closure>() == 0)+,
-                "this closure captures a variable, or is a function pointer, so executors cannot run it; pass the \
-                 value instead: `rdd.map_with(value, |value, record| ...)`, or another `_with` method"
-            )
-        }
+        $(let () = $crate::capture::Travels::<$closure>::CHECKED;)+
     };
 }
 
 mod accumulator;
 mod broadcast;
 mod builder;
+mod capture;
 mod context;
 mod custom;
 mod driver;
@@ -69,16 +65,17 @@ mod sql;
 mod task_context;
 
 pub use accumulator::Accumulator;
-pub use broadcast::Broadcast;
+pub use broadcast::{Broadcast, BroadcastValue};
 pub use builder::{Builder, init};
+pub use capture::attempt;
 pub use context::{Context, Swept};
 pub use custom::{CustomRdd, Dependency, Location, Parent};
 pub use executor::Executor;
 pub use howdah_core::accumulate::Accumulate;
+pub use howdah_core::capture::{Func, Shared};
 pub use howdah_core::encoding::{Data, SelfDescribing};
 pub use howdah_core::operators::{EmitKey, Emitter, Values};
 pub use howdah_core::records::Records;
-pub use howdah_core::registry::Func;
 pub use howdah_core::{Error, ErrorKind, Result, StorageLevel};
 /// Hadoop's side: settings, paths, file systems, codecs, and the traits for input and output formats.
 pub use howdah_hadoop as hadoop;

@@ -58,9 +58,10 @@ fn word_count(context: &Context, input: &str, output: &str) -> Result<()> {
 }
 
 fn page_rank(context: &Context, pages: u64) -> Result<String> {
+    let pages = context.share(pages)?;
     let links = context
-        .range(0..pages * LINKS_PER_PAGE, PARTITIONS)
-        .map_with(pages, |pages, link| (link % pages, random(link) % pages))
+        .range(0..*pages * LINKS_PER_PAGE, PARTITIONS)
+        .map(move |link| (link % *pages, random(link) % *pages))
         .group_by_key()
         .cache();
     let mut ranks = links.map_values(|_| 1.0);
@@ -98,8 +99,9 @@ fn k_means(context: &Context, points: u64) -> Result<String> {
     let points = context.range(0..points, PARTITIONS).map(point).cache();
     let mut centres: Vec<Point> = (0..CLUSTERS).map(point).collect();
     for _ in 0..ITERATIONS {
+        let guess = context.share(centres.clone())?;
         let totals = points
-            .map_with(centres.clone(), |centres, point| (nearest(centres, &point), (point, 1u64)))
+            .map(move |point| (nearest(&guess, &point), (point, 1u64)))
             .reduce_by_key(|a, b| (std::array::from_fn(|axis| a.0[axis] + b.0[axis]), a.1 + b.1));
         for (index, (sum, count)) in totals.collect()? {
             centres[index] = sum.map(|total| total / count as f64);
@@ -109,9 +111,8 @@ fn k_means(context: &Context, points: u64) -> Result<String> {
 }
 
 fn join(context: &Context, rows: u64) -> Result<String> {
-    let side = |first| {
-        context.range(first..first + rows, JOIN_PARTITIONS).map_with(rows, |rows, row| (random(row) % rows, row))
-    };
+    let keys = context.share(rows)?;
+    let side = |first| context.range(first..first + rows, JOIN_PARTITIONS).map(move |row| (random(row) % *keys, row));
     let matches = side(0).join(&side(rows)).map(|(_, (left, right))| (1u64, left ^ right));
     let (count, sum) = matches.fold((0, 0), |a, b| (a.0 + b.0, a.1 + b.1))?;
     Ok(format!("{count} {sum}"))

@@ -16,8 +16,8 @@ trials![
 ];
 
 /// Six partitions of ten numbers each, which mark every time that they are computed.
-fn traced(context: &Context, gate: &Gate) -> Rdd<u64> {
-    context.range(0..60, 6).map_partitions_with(gate.clone(), |gate, records| {
+fn traced(context: &Context, &gate: &Gate) -> Rdd<u64> {
+    context.range(0..60, 6).map_partitions(move |records| {
         gate.mark(TaskContext::get().unwrap().task_attempt_id());
         records
     })
@@ -58,7 +58,7 @@ fn a_lost_partition_is_recomputed_unless_it_has_a_second_copy() {
         let mut cluster = cluster(3);
         let rig = Rig::new(&cluster.master, &[("howdah.locality.wait", "60s")]);
         let (gate, counted) = (rig.gate("gate"), rig.context.accumulator(0u64));
-        let counting = traced(&rig.context, &gate).map_with(counted.clone(), |counted, x| {
+        let counting = traced(&rig.context, &gate).map(move |x| {
             counted.add(1);
             (x, TaskContext::get().unwrap().host().to_owned())
         });

@@ -52,7 +52,7 @@ fn results_that_came_in_before_the_loss_are_made_again() {
     for kind in 0..2 {
         let rig = Rig::new("local[1]", &[]);
         let total = rig.context.accumulator(0u64);
-        let counted = dealt(&rig.context)[kind].map_with(total.clone(), |total, x| {
+        let counted = dealt(&rig.context)[kind].map(move |x| {
             total.add(x);
             x
         });
@@ -81,7 +81,7 @@ fn later_shuffles_and_cached_partitions_are_made_again() {
         let early = files(&rig);
 
         let total = rig.context.accumulator(0u64);
-        let cached = dealt.map_with(total.clone(), |total, x| {
+        let cached = dealt.map(move |x| {
             total.add(x);
             x
         });

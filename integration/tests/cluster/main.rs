@@ -14,6 +14,7 @@ macro_rules! trials {
 }
 
 mod caching;
+mod captures;
 mod changed_reruns;
 mod faults;
 mod model;
@@ -35,6 +36,7 @@ fn main() -> howdah::Result<std::process::ExitCode> {
     }
     let modules = [
         caching::trials(),
+        captures::trials(),
         changed_reruns::trials(),
         faults::trials(),
         model::trials(),

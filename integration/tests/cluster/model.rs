@@ -88,7 +88,10 @@ impl Both {
                 all.map(|(key, value)| (format!("key{}", value + 9), key.len() as i64)).collect(),
             ),
             1 => Self(
-                rdd.filter_with(n as i64, |n, pair| pair.1 % n == 0),
+                {
+                    let n = rdd.context().share(n as i64).unwrap();
+                    rdd.filter(move |pair| pair.1 % *n == 0)
+                },
                 all.filter(|pair| pair.1 % n as i64 == 0).collect(),
             ),
             2 => Self(

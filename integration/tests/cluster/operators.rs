@@ -228,11 +228,8 @@ fn large_results_and_plans_arrive_whole() {
     for shuffle_dir in [String::new(), shared.path("")] {
         let rig = Rig::new("local-cluster[2,1]", &[("howdah.shuffle.dir", &shuffle_dir)]);
         let records = Vec::from_iter((0..4).map(|index| index.to_string().repeat(6 << 20)));
-        let moved = rig
-            .context
-            .parallelize(records.clone(), 2)
-            .map_with("!".repeat(1 << 20), |tail, record| record + tail)
-            .repartition(1);
+        let tail = rig.context.share("!".repeat(1 << 20)).unwrap();
+        let moved = rig.context.parallelize(records.clone(), 2).map(move |record| record + &tail).repartition(1);
         assert!(
             moved.collect().unwrap().into_iter().eq(records.into_iter().map(|record| record + &"!".repeat(1 << 20)))
         );
@@ -305,7 +302,8 @@ fn files_come_back_as_they_were_saved() {
         [(url(0), "1\n".into()), (url(1), "2\n3\n".into())]
     );
     assert_eq!(context.binary_files(url(0)).values().collect().unwrap(), [b"1\n"]);
-    let doubled = context.lines(folder.path("text")).flat_map_with(2, |times, line, out| out.push(line.repeat(*times)));
+    let times = context.share(2).unwrap();
+    let doubled = context.lines(folder.path("text")).flat_map(move |line, out| out.push(line.repeat(*times)));
     assert_eq!(doubled.collect().unwrap(), ["11", "22", "33"]);
 }
 

@@ -145,8 +145,9 @@ fn a_partial_rerun_neither_loses_nor_doubles_dealt_or_sampled_records() {
 
 fn a_stage_whose_input_keeps_vanishing_ends_after_four_attempts() {
     let rig = Rig::new("local[1]", &[]);
-    let vandal = rig.context.range(0..1, 1).flat_map_with(rig.folder.path("work"), |work, _| {
-        shuffle_files(work).iter().for_each(|file| std::fs::remove_file(file).unwrap());
+    let work = rig.context.share(rig.folder.path("work")).unwrap();
+    let vandal = rig.context.range(0..1, 1).flat_map(move |_| {
+        shuffle_files(&*work).iter().for_each(|file| std::fs::remove_file(file).unwrap());
         None
     });
     let doomed = vandal.union(&rig.context.range(0..10, 1).repartition(1)).coalesce(1);

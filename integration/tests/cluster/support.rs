@@ -1,8 +1,7 @@
 //! A context with a report, and a way to hold tasks at a chosen point.
 
-use howdah::{Context, Data, Rdd, TaskContext};
+use howdah::{Context, Data, Rdd, Shared, TaskContext};
 use howdah_integration::{Cluster, Folder, Report, eventually, files_under};
-use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
 
 pub(crate) struct Rig {
@@ -27,7 +26,7 @@ impl Rig {
 
     pub(crate) fn gate(&self, name: &str) -> Gate {
         std::fs::create_dir(self.folder.path(name)).unwrap();
-        Gate(self.folder.path(name).into())
+        Gate(self.context.share(self.folder.path(name).into()).unwrap())
     }
 }
 
@@ -49,8 +48,8 @@ pub(crate) fn sorted<T: Ord>(mut records: Vec<T>) -> Vec<T> {
 }
 
 /// A folder through which tasks in any process leave marks, and wait for the test.
-#[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Gate(PathBuf);
+#[derive(Clone, Copy)]
+pub(crate) struct Gate(Shared<PathBuf>);
 
 impl Gate {
     pub(crate) fn mark(&self, name: impl std::fmt::Display) {
@@ -58,7 +57,7 @@ impl Gate {
     }
 
     pub(crate) fn marks(&self) -> Vec<String> {
-        files_under(&self.0).iter().map(|file| file.file_name().unwrap().to_str().unwrap().to_owned()).collect()
+        files_under(&*self.0).iter().map(|file| file.file_name().unwrap().to_str().unwrap().to_owned()).collect()
     }
 
     /// Waits for `count` marks that start with `prefix`, and returns the rest of each.
@@ -87,8 +86,9 @@ impl Gate {
 
     /// Holds the tasks of `rdd` from partition `first` on, before they read anything.
     pub(crate) fn hold<T: Data>(&self, rdd: &Rdd<T>, first: usize) -> Rdd<T> {
-        rdd.map_partitions_with((self.clone(), first), |(gate, first), records| {
-            if TaskContext::get().unwrap().partition_id() >= first {
+        let (gate, first) = (*self, rdd.context().share(first).unwrap());
+        rdd.map_partitions(move |records| {
+            if TaskContext::get().unwrap().partition_id() >= *first {
                 gate.pass();
             }
             records

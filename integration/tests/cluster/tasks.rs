@@ -39,7 +39,7 @@ fn a_panic_names_its_place_after_four_attempts_and_the_executors_live_on() {
 fn a_retry_backs_off_and_avoids_the_executor_where_it_failed() {
     let rig = Rig::new("local-cluster[3,1]", &[]);
     let counted = rig.context.accumulator(0u64);
-    let flaky = rig.context.range(0..5, 1).try_map_with(counted.clone(), |counted, x| {
+    let flaky = rig.context.range(0..5, 1).try_map(move |x| {
         counted.add(1);
         if x == 3 && task().attempt_number() < 2 { Err("not yet") } else { Ok(x) }
     });
@@ -52,9 +52,8 @@ fn a_retry_backs_off_and_avoids_the_executor_where_it_failed() {
     assert!(second.start_ms + 1 >= first.end_ms + 100 && third.start_ms + 1 >= second.end_ms + 200);
 }
 
-fn listen(gate: &Gate) {
+fn listen(gate: Gate) {
     for name in ["first", "second"] {
-        let gate = gate.clone();
         task().add_task_completion_listener(move |error| {
             gate.mark(format_args!("heard-{}-{name}-{:?}", gate.marks().len(), error.map(|error| error.kind())))
         });
@@ -66,19 +65,19 @@ fn listeners_run_last_first_on_success_failure_and_cancellation() {
     let (success, failure, cancellation) = (rig.gate("success"), rig.gate("failure"), rig.gate("cancellation"));
     let one = rig.context.range(0..1, 1);
 
-    one.for_each_with(success.clone(), |gate, _| listen(gate)).unwrap();
+    one.for_each(move |_| listen(success)).unwrap();
     assert_eq!(success.await_marks("heard-", 2), ["0-second-None", "1-first-None"]);
 
-    let failing = one.for_each_with(failure.clone(), |gate, _| {
-        listen(gate);
+    let failing = one.for_each(move |_| {
+        listen(failure);
         task().add_task_completion_listener(|_| panic!("a listener broke"));
     });
     assert_mentions(failing.unwrap_err(), &["a listener broke"]);
     assert_eq!(failure.await_marks("heard-", 2), ["0-second-Some(Program)", "1-first-Some(Program)"]);
 
-    let held = one.map_with(cancellation.clone(), |gate, _| {
-        listen(gate);
-        gate.pass();
+    let held = one.map(move |_| {
+        listen(cancellation);
+        cancellation.pass();
     });
     let action = held.spawn(|rdd| rdd.count());
     cancellation.await_marks("held", 1);
@@ -90,8 +89,7 @@ fn listeners_run_last_first_on_success_failure_and_cancellation() {
 fn a_failed_input_never_looks_like_the_end_of_a_partition() {
     let rig = Rig::new("local[1]", &[]);
     let (gate, input) = (rig.gate("gate"), rig.folder.put("broken.gz", b"\x1f\x8b\x08\0\0\0\0\0\0\x03"));
-    let saved =
-        rig.context.text_file(input).for_each_partition_with(gate.clone(), |gate, lines| gate.mark(lines.count()));
+    let saved = rig.context.text_file(input).for_each_partition(move |lines| gate.mark(lines.count()));
     assert_mentions(saved.unwrap_err(), &["text_file at tasks.rs", "broken.gz"]);
     assert!(gate.marks().is_empty());
     assert_eq!(rig.report().attempts().count(), 1, "damaged input is not tried again");
@@ -100,7 +98,7 @@ fn a_failed_input_never_looks_like_the_end_of_a_partition() {
 fn cancelling_frees_a_slot_from_an_endless_task() {
     let rig = Rig::new("local-cluster[1,1]", &[]);
     let gate = rig.gate("gate");
-    let endless = rig.context.range(0..1, 1).flat_map_with(gate.clone(), |gate, _| {
+    let endless = rig.context.range(0..1, 1).flat_map(move |_| {
         listen(gate);
         gate.mark("started");
         std::iter::repeat((0u8, 0u8))
@@ -116,7 +114,7 @@ fn cancelling_frees_a_slot_from_an_endless_task() {
 fn a_straggler_gets_a_copy_and_only_one_attempt_counts() {
     let rig = Rig::new("local-cluster[2,1]", &[("howdah.speculation", "true")]);
     let (gate, counted) = (rig.gate("gate"), rig.context.accumulator(0u64));
-    let slow_once = rig.context.range(0..8, 8).map_with((gate, counted.clone()), |(gate, counted), x| {
+    let slow_once = rig.context.range(0..8, 8).map(move |x| {
         counted.add(1);
         if x == 1 && task().attempt_number() == 0 {
             gate.pass();
@@ -147,7 +145,7 @@ fn a_broadcast_is_decoded_once_in_each_executor() {
     let seen = rig
         .context
         .range(0..12, 12)
-        .map_with(value, |value, _| (task().host().to_owned(), value.value().nonce, value.value().ballast.len()));
+        .map(move |_| (task().host().to_owned(), value.value().nonce, value.value().ballast.len()));
     let copies = std::collections::BTreeSet::from_iter([seen.collect().unwrap(), seen.collect().unwrap()].concat());
     assert_eq!(
         Vec::from_iter(copies.iter().map(|copy| (&*copy.0, copy.2))),

@@ -80,9 +80,10 @@ fn skipped_fields_come_back_from_every_place_that_holds_records() {
     assert_eq!(postings.sort_by(Posting::clone, true).collect().unwrap(), sorted(expected.clone()));
 
     let (shared, added) = (rig.context.broadcast(posting(0)).unwrap(), rig.context.accumulator(Vec::new()));
-    let values = rig.context.range(0..1, 1).map_with((posting(1), shared, added.clone()), |(own, shared, added), _| {
+    let own = rig.context.share(posting(1)).unwrap();
+    let values = rig.context.range(0..1, 1).map(move |_| {
         added.add(vec![posting(2), posting(3)]);
-        [own.clone(), shared.value().clone()]
+        [(*own).clone(), shared.value().clone()]
     });
     assert_eq!(values.collect().unwrap(), [[posting(1), posting(0)]]);
     assert_eq!(added.value(), [posting(2), posting(3)]);
@@ -97,9 +98,9 @@ fn a_handle_of_another_context_is_refused() {
     };
     let ((foreign_total, foreign_value, _other), (total, _value, context)) = (make(1), make(2));
     let one = context.range(0..1, 1);
-    let read = one.map_with(foreign_value, |value, _| *value.value()).collect();
-    assert_mentions(read.unwrap_err(), &["map_with at wrong_answers.rs", "a broadcast belongs to another Context"]);
-    let added = one.for_each_with(foreign_total.clone(), |total, _| total.add(1));
+    let read = one.map(move |_| *foreign_value.value()).collect();
+    assert_mentions(read.unwrap_err(), &["map at wrong_answers.rs", "a broadcast belongs to another Context"]);
+    let added = one.for_each(move |_| foreign_total.add(1));
     assert_mentions(added.unwrap_err(), &["an accumulator belongs to another Context"]);
     assert_eq!((total.value(), foreign_total.value()), (0, 0));
 }
@@ -109,7 +110,7 @@ fn an_accumulator_never_wraps() {
     // With one partition the task's sum overflows, and with two the driver's.
     for partitions in [1, 2] {
         let total = rig.context.accumulator(0i32);
-        let added = rig.context.parallelize([i32::MAX, 1], partitions).for_each_with(total, |total, x| total.add(x));
+        let added = rig.context.parallelize([i32::MAX, 1], partitions).for_each(move |x| total.add(x));
         assert_mentions(added.unwrap_err(), &["an accumulator of i32 overflowed"]);
     }
     assert_eq!(rig.context.parallelize([i32::MAX, 1], 1).sum().unwrap(), 2_147_483_648.0);
@@ -118,7 +119,8 @@ fn an_accumulator_never_wraps() {
 fn records_that_change_after_they_were_counted_get_no_index() {
     let context = Context::local(1);
     for grows in [false, true] {
-        let changing = context.range(0..8, 2).filter_with(grows, |grows, x| {
+        let grows = context.share(grows).unwrap();
+        let changing = context.range(0..8, 2).filter(move |x| {
             let is_counting = howdah::TaskContext::get().unwrap().stage_id() % 2 == 0;
             *x != 1 || is_counting != *grows
         });

@@ -91,7 +91,7 @@ impl<'a> Runner<'a> {
         let batches = batch(files, cores as u64);
         let reports = self.context.accumulator(Vec::new());
         let rate = self.bandwidth.map(|rate| rate / cores.min(batches.len()) as f64);
-        let job = self.context.custom_rdd(Transfer { batches: batches.clone(), rate, reports: reports.clone() });
+        let job = self.context.custom_rdd(Transfer { batches: batches.clone(), rate, reports });
 
         let (mut seen, mut retried, (sender, ending)) = (0, false, mpsc::channel());
         std::thread::scope(|scope| {

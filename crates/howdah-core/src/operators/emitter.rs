@@ -9,11 +9,11 @@ use crate::footprint::{Growth, heap_size};
 use crate::hash::{folded_multiply, stable_hash};
 use crate::memory::{Reservation, Scratch};
 use crate::records::{Records, unbroken};
-use crate::registry::{Func, conjure};
 use hashbrown::HashTable;
 use std::hash::Hash;
 use std::marker::PhantomData;
 use std::mem::needs_drop;
+use std::rc::Rc;
 
 const BATCH: usize = 64;
 const FIRST_SLOTS: usize = 256;
@@ -110,6 +110,8 @@ fn probe<V>(slots: &mut [Slot<V>], key: ShortKey, hash: usize) -> &mut Slot<V> {
     &mut slots[index]
 }
 
+type InsertBatch<K, V> = dyn Fn(&mut Emitter<K, V>);
+
 /// Takes pairs whose key is borrowed, and merges the values of each key at once.
 ///
 /// A key is copied only when first seen.
@@ -121,9 +123,9 @@ pub struct Emitter<K: ?Sized, V> {
     long_key_bytes: usize,
     value_bytes: Growth,
     reservation: Reservation,
-    merge: fn(V, V) -> V,
+    merge: Box<dyn Fn(V, V) -> V>,
     /// `insert_batch` with the merge function inlined. A pointer keeps the closure out of this type's name.
-    insert_batch: fn(&mut Self),
+    insert_batch: Rc<InsertBatch<K, V>>,
     key: PhantomData<fn(&K)>,
 }
 
@@ -143,7 +145,7 @@ impl<K: EmitKey + ?Sized, V: Data> Emitter<K, V> {
         prefetch(self.slots.as_ptr().wrapping_add(hash & (self.slots.len() - 1)));
         self.batch.push((key, hash, value));
         if self.batch.len() == BATCH {
-            unbroken(|| (self.insert_batch)(self));
+            unbroken(|| self.insert_batch.clone()(self));
         }
     }
 
@@ -193,7 +195,7 @@ impl<K: EmitKey + ?Sized, V: Data> Emitter<K, V> {
     }
 
     fn take(&mut self) -> impl Iterator<Item = (K::Owned, V)> + use<K, V> {
-        (self.insert_batch)(self);
+        self.insert_batch.clone()(self);
         (self.occupied, self.long_key_bytes, self.value_bytes) = (0, 0, Growth::default());
         let short = std::mem::replace(&mut self.slots, empty_slots(FIRST_SLOTS)).into_iter();
         let long = std::mem::take(&mut self.long).into_iter();
@@ -210,9 +212,9 @@ impl<K: ?Sized, V> std::fmt::Debug for Emitter<K, V> {
 
 /// Calls `feed` until it returns false, and combines what it emits as far as memory allows, ahead of a shuffle.
 /// A key may come out more than once.
-pub fn combine_emitted<K: EmitKey + ?Sized, V: Data, F: Func + Fn(V, V) -> V>(
+pub fn combine_emitted<K: EmitKey + ?Sized, V: Data, F: Fn(V, V) -> V + Copy + 'static>(
     mut feed: impl FnMut(&mut Emitter<K, V>) -> bool + 'static,
-    _merge: F,
+    merge: F,
     scratch: &Scratch,
 ) -> Records<(K::Owned, V)> {
     let mut emitter = Emitter::<K, V> {
@@ -223,8 +225,8 @@ pub fn combine_emitted<K: EmitKey + ?Sized, V: Data, F: Func + Fn(V, V) -> V>(
         long_key_bytes: 0,
         value_bytes: Growth::default(),
         reservation: scratch.reserve(),
-        merge: |a, b| conjure::<F>()(a, b),
-        insert_batch: |emitter| emitter.insert_batch(conjure::<F>()),
+        merge: Box::new(merge),
+        insert_batch: Rc::new(move |emitter| emitter.insert_batch(merge)),
         key: PhantomData,
     };
     let cancellation = scratch.cancellation().clone();

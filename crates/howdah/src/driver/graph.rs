@@ -104,8 +104,10 @@ pub(crate) struct Node {
 
 impl Node {
     pub(crate) fn new(context: &Context, origin: Origin, planner: Planner) -> Arc<Self> {
+        let id = context.driver.next_id();
+        context.driver.broadcasts.rdd_made(id);
         Arc::new(Self {
-            id: context.driver.next_id(),
+            id,
             origin,
             context: context.clone(),
             state: Mutex::new(Some(State::Unplanned(planner))),
@@ -192,6 +194,7 @@ impl Drop for Node {
         {
             connection.release_later(persisted.id);
         }
+        self.context.driver.broadcasts.rdd_dropped(self.id);
         let state = self.state.get_mut().take();
         deep(|| drop(state));
     }

@@ -15,6 +15,7 @@ pub(crate) use shuffle::Shuffle;
 pub(crate) use walk::Walk;
 
 use crate::accumulator::Accumulators;
+use crate::broadcast::Broadcasts;
 use crate::report::History;
 use crate::{Error, ErrorKind, Result};
 use howdah_ballista::Master;
@@ -33,13 +34,14 @@ use tokio_util::sync::CancellationToken;
 /// What a [`crate::Context`] and its clones share.
 pub(crate) struct Driver {
     /// Tells its broadcasts and accumulators from those of any other context.
-    pub(crate) token: u64,
+    pub(crate) token: u32,
     pub(crate) master: Master,
     pub(crate) settings: Settings,
     pub(crate) file_systems: FileSystems,
     pub(crate) connectors: Connectors,
     pub(crate) history: History,
     pub(crate) accumulators: Accumulators,
+    pub(crate) broadcasts: Arc<Broadcasts>,
     pub(crate) args: Vec<String>,
     /// Made by the first job, so a program that only plans starts no cluster.
     connection: Mutex<Option<Arc<Connection>>>,
@@ -95,6 +97,7 @@ impl Driver {
             connectors,
             history,
             accumulators: Accumulators::default(),
+            broadcasts: Arc::default(),
             args,
             connection: Mutex::default(),
             ids: Arc::new(Ids(AtomicU64::new(CONFIGURATION_BLOB + 1))),

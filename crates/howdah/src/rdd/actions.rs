@@ -1,15 +1,15 @@
 //! Actions: the calls that run a job and bring its result to the driver.
 
 use super::exchange::Wanted;
-use super::narrow::succeed;
 use super::transform::{Here, Keys};
+use crate::capture::in_driver;
 use crate::driver::{Answer, Origin, run_job};
 use crate::{Data, ErrorKind, Func, Key, Rdd, Records, Result};
 use howdah_core::classify;
 use howdah_core::encoding::{self, Decoder};
 use itertools::Itertools;
 use std::collections::HashMap;
-use std::fmt::{self, Display};
+use std::fmt;
 
 /// Each job of a `take` reads this many times as many partitions as all before it.
 const TAKE_GROWTH: usize = 4;
@@ -92,7 +92,8 @@ impl<T: Data> Rdd<T> {
     }
 
     fn reduce_all(&self, origin: Origin, merge: impl Func + Fn(T, T) -> T) -> Result<Option<T>> {
-        Ok(self.run(origin, (), move |(), records, _| Ok(records.reduce(merge)))?.into_iter().flatten().reduce(merge))
+        let partials = self.run(origin, (), move |(), records, _| Ok(records.reduce(merge)))?;
+        in_driver(origin, || partials.into_iter().flatten().reduce(merge))
     }
 
     /// As [`Self::aggregate`], with one function for both jobs.
@@ -123,10 +124,8 @@ impl<T: Data> Rdd<T> {
         add: impl Func + Fn(U, T) -> U,
         merge: impl Fn(U, U) -> U,
     ) -> Result<U> {
-        Ok(self
-            .run(origin, zero.clone(), move |zero, records, _| Ok(records.fold(zero, add)))?
-            .into_iter()
-            .fold(zero, merge))
+        let partials = self.run(origin, zero.clone(), move |zero, records, _| Ok(records.fold(zero, add)))?;
+        in_driver(origin, || partials.into_iter().fold(zero, merge))
     }
 
     /// The first `count` records. It reads one partition, then more in growing steps, and each only as far as needed.
@@ -194,7 +193,7 @@ impl<T: Data> Rdd<T> {
                 Ok(Records::new(records.k_smallest_by(count, order)))
             })
             .collect_at(origin)?;
-        least.sort_by(order);
+        in_driver(origin, || least.sort_by(order))?;
         least.truncate(count);
         Ok(least)
     }
@@ -203,49 +202,19 @@ impl<T: Data> Rdd<T> {
     #[track_caller]
     pub fn for_each<F: Func + Fn(T)>(&self, f: F) -> Result<()> {
         refuse_captures!(F);
-        self.visit(Origin::here("for_each"), (), move |(), records| records.for_each(f))
-    }
-
-    /// As [`Self::for_each`], with a value.
-    #[track_caller]
-    pub fn for_each_with<C: Data, F: Func + Fn(&C, T)>(&self, value: C, f: F) -> Result<()> {
-        refuse_captures!(F);
-        self.visit(Origin::here("for_each_with"), value, move |value, records| {
-            records.for_each(|record| f(&value, record))
-        })
-    }
-
-    /// As [`Self::for_each`], for a closure that can fail.
-    #[track_caller]
-    pub fn try_for_each<E: Display, F: Func + Fn(T) -> Result<(), E>>(&self, f: F) -> Result<()> {
-        refuse_captures!(F);
-        self.visit(Origin::here("try_for_each"), (), move |(), mut records| succeed(records.try_for_each(f)))
+        self.visit(Origin::here("for_each"), move |records| records.for_each(f))
     }
 
     /// Calls `f` on each partition, on the executors. A task that is tried again calls it again.
     #[track_caller]
     pub fn for_each_partition<F: Func + Fn(Records<T>)>(&self, f: F) -> Result<()> {
         refuse_captures!(F);
-        self.visit(Origin::here("for_each_partition"), (), move |(), records| f(records))
+        self.visit(Origin::here("for_each_partition"), f)
     }
 
-    /// As [`Self::for_each_partition`], with the partition's own copy of a value.
-    #[track_caller]
-    pub fn for_each_partition_with<C: Data, F: Func + Fn(C, Records<T>)>(&self, value: C, f: F) -> Result<()> {
-        refuse_captures!(F);
-        self.visit(Origin::here("for_each_partition_with"), value, f)
-    }
-
-    /// As [`Self::for_each_partition`], for a closure that can fail.
-    #[track_caller]
-    pub fn try_for_each_partition<E: Display, F: Func + Fn(Records<T>) -> Result<(), E>>(&self, f: F) -> Result<()> {
-        refuse_captures!(F);
-        self.visit(Origin::here("try_for_each_partition"), (), move |(), records| succeed(f(records)))
-    }
-
-    fn visit<C: Data>(&self, origin: Origin, value: C, f: impl Func + Fn(C, Records<T>)) -> Result<()> {
-        let done = self.run(origin, value, move |value, records, _| {
-            f(value, records);
+    fn visit(&self, origin: Origin, f: impl Func + Fn(Records<T>)) -> Result<()> {
+        let done = self.run(origin, (), move |(), records, _| {
+            f(records);
             Ok(())
         });
         done.map(drop)

@@ -203,19 +203,11 @@ impl<K: Key, V: Data> Rdd<(K, V)> {
         self.aggregate_at(Origin::here("fold_by_key"), Wanted::this(partitioner), zero, merge, merge)
     }
 
-    fn group<C: Data + Clone, U: Data>(
-        &self,
-        origin: Origin,
-        wanted: Wanted,
-        shared: C,
-        f: impl Func + Fn(&C, &K, Values<V>) -> U,
-    ) -> Rdd<(K, U)> {
+    fn group<U: Data>(&self, origin: Origin, wanted: Wanted, f: impl Func + Fn(&K, Values<V>) -> U) -> Rdd<(K, U)> {
         self.derive(origin, move |pairs| {
             let partitioned = pairs.partitioned(origin, &wanted.or_default::<K>(&[&pairs.node])?)?;
-            Ok(partitioned.transform(origin, Keys::Kept, shared.clone(), move |shared, pairs, here| {
-                Ok(Records::new(
-                    Groups::new(pairs, here.task.scratch())?.map(move |key, values| f(&shared, key, values)),
-                ))
+            Ok(partitioned.transform(origin, Keys::Kept, (), move |(), pairs, here| {
+                Ok(Records::new(Groups::new(pairs, here.task.scratch())?.map(f)))
             }))
         })
     }
@@ -224,13 +216,13 @@ impl<K: Key, V: Data> Rdd<(K, V)> {
     /// [`Self::map_groups`] for keys that may not.
     #[track_caller]
     pub fn group_by_key(&self) -> Rdd<(K, Vec<V>)> {
-        self.group(Origin::here("group_by_key"), Wanted::DEFAULT, (), |(), _, values| values.collect())
+        self.group(Origin::here("group_by_key"), Wanted::DEFAULT, |_, values| values.collect())
     }
 
     /// As [`Self::group_by_key`], in the given partitions.
     #[track_caller]
     pub fn group_by_key_in(&self, partitioner: impl IntoPartitioner<K>) -> Rdd<(K, Vec<V>)> {
-        self.group(Origin::here("group_by_key"), Wanted::this(partitioner), (), |(), _, values| values.collect())
+        self.group(Origin::here("group_by_key"), Wanted::this(partitioner), |_, values| values.collect())
     }
 
     /// Pairs each key with what `f` makes of its values, which come as a stream in the order of the input. They may
@@ -244,7 +236,7 @@ impl<K: Key, V: Data> Rdd<(K, V)> {
     #[track_caller]
     pub fn map_groups<U: Data, F: Func + Fn(&K, Values<V>) -> U>(&self, f: F) -> Rdd<(K, U)> {
         refuse_captures!(F);
-        self.group(Origin::here("map_groups"), Wanted::DEFAULT, (), move |(), key, values| f(key, values))
+        self.group(Origin::here("map_groups"), Wanted::DEFAULT, f)
     }
 
     /// As [`Self::map_groups`], in the given partitions.
@@ -255,18 +247,7 @@ impl<K: Key, V: Data> Rdd<(K, V)> {
         f: F,
     ) -> Rdd<(K, U)> {
         refuse_captures!(F);
-        self.group(Origin::here("map_groups"), Wanted::this(partitioner), (), move |(), key, values| f(key, values))
-    }
-
-    /// As [`Self::map_groups`], with a value.
-    #[track_caller]
-    pub fn map_groups_with<C: Data + Clone, U: Data, F: Func + Fn(&C, &K, Values<V>) -> U>(
-        &self,
-        value: C,
-        f: F,
-    ) -> Rdd<(K, U)> {
-        refuse_captures!(F);
-        self.group(Origin::here("map_groups_with"), Wanted::DEFAULT, value, f)
+        self.group(Origin::here("map_groups"), Wanted::this(partitioner), f)
     }
 }
 
@@ -275,7 +256,7 @@ impl<T: Data> Rdd<T> {
     #[track_caller]
     pub fn group_by<K: Key, F: Func + Fn(&T) -> K>(&self, key: F) -> Rdd<(K, Vec<T>)> {
         refuse_captures!(F);
-        self.key_by(key).group(Origin::here("group_by"), Wanted::DEFAULT, (), |(), _, values| values.collect())
+        self.key_by(key).group(Origin::here("group_by"), Wanted::DEFAULT, |_, values| values.collect())
     }
 }
 

@@ -37,13 +37,8 @@ use std::sync::Arc;
 /// A partitioned collection of records, computed when an action asks for it and again if a part is lost.
 ///
 /// Making an RDD touches nothing: files are listed and arguments checked by the first action. Clones are the same
-/// RDD. Methods have Spark's names in snake case, and these suffixes:
-///
-/// | Form | Meaning |
-/// |---|---|
-/// | `_with` | Takes a value, which the closure gets as its first argument |
-/// | `_in` | Takes a number of partitions or a partitioner, where Spark has an optional argument |
-/// | `try_` | The closure returns a `Result`. An error fails the task |
+/// RDD. Methods have Spark's names in snake case. One that ends in `_in` takes a number of partitions or a
+/// partitioner, where Spark has an optional argument.
 #[must_use = "an RDD does nothing until an action runs"]
 pub struct Rdd<T> {
     pub(crate) node: Arc<Node>,

@@ -6,26 +6,12 @@ use crate::{Data, Error, Func, Rdd, Records};
 use howdah_core::records::OrRaise;
 use std::fmt::Display;
 
-/// The value of a `try_` closure. An error fails the task.
-pub(crate) fn succeed<T>(result: Result<T, impl Display>) -> T {
-    result.map_err(Error::new).or_raise()
-}
-
 impl<T: Data> Rdd<T> {
     /// Applies `f` to each record.
     #[track_caller]
     pub fn map<U: Data, F: Func + Fn(T) -> U>(&self, f: F) -> Rdd<U> {
         refuse_captures!(F);
         self.pipe(Origin::here("map"), Keys::Changed, move |records| records.map(f))
-    }
-
-    /// Applies `f` to `value` and each record. The value travels with each task; broadcast a large one.
-    #[track_caller]
-    pub fn map_with<C: Data, U: Data, F: Func + Fn(&C, T) -> U>(&self, value: C, f: F) -> Rdd<U> {
-        refuse_captures!(F);
-        self.transform(Origin::here("map_with"), Keys::Changed, value, move |value, records, _| {
-            Ok(Records::new(records.map(move |record| f(&value, record))))
-        })
     }
 
     /// Applies `f` to each record, and to state that `init` makes once per partition.
@@ -44,37 +30,12 @@ impl<T: Data> Rdd<T> {
         })
     }
 
-    /// As [`Self::map_init`], with state that is made from `value`.
-    #[track_caller]
-    pub fn map_init_with<C: Data, S: 'static, U: Data, I, F>(&self, value: C, init: I, f: F) -> Rdd<U>
-    where
-        I: Func + Fn(C) -> S,
-        F: Func + Fn(&mut S, T) -> U,
-    {
-        refuse_captures!(I, F);
-        self.transform(Origin::here("map_init_with"), Keys::Changed, value, move |value, records, _| {
-            let mut state = init(value);
-            Ok(Records::new(records.map(move |record| f(&mut state, record))))
-        })
-    }
-
-    /// As [`Self::map`], for a closure that can fail.
+    /// As [`Self::map`], for a closure that can fail. In any other operator, use [`crate::attempt`].
     #[track_caller]
     pub fn try_map<U: Data, E: Display, F: Func + Fn(T) -> Result<U, E>>(&self, f: F) -> Rdd<U> {
         refuse_captures!(F);
-        self.pipe(Origin::here("try_map"), Keys::Changed, move |records| records.map(move |record| succeed(f(record))))
-    }
-
-    /// As [`Self::map_with`], for a closure that can fail.
-    #[track_caller]
-    pub fn try_map_with<C: Data, U: Data, E: Display, F: Func + Fn(&C, T) -> Result<U, E>>(
-        &self,
-        value: C,
-        f: F,
-    ) -> Rdd<U> {
-        refuse_captures!(F);
-        self.transform(Origin::here("try_map_with"), Keys::Changed, value, move |value, records, _| {
-            Ok(Records::new(records.map(move |record| succeed(f(&value, record)))))
+        self.pipe(Origin::here("try_map"), Keys::Changed, move |records| {
+            records.map(move |record| f(record).map_err(Error::new).or_raise())
         })
     }
 
@@ -86,55 +47,11 @@ impl<T: Data> Rdd<T> {
         self.pipe(Origin::here("flat_map"), Keys::Changed, move |records| records.flat_map(f))
     }
 
-    /// As [`Self::flat_map`], with a value.
-    #[track_caller]
-    pub fn flat_map_with<C: Data, I, F>(&self, value: C, f: F) -> Rdd<I::Item>
-    where
-        I: IntoIterator<Item: Data> + 'static,
-        F: Func + Fn(&C, T) -> I,
-    {
-        refuse_captures!(F);
-        self.transform(Origin::here("flat_map_with"), Keys::Changed, value, move |value, records, _| {
-            Ok(Records::new(records.flat_map(move |record| f(&value, record))))
-        })
-    }
-
-    /// As [`Self::flat_map`], for a closure that can fail.
-    #[track_caller]
-    pub fn try_flat_map<I, E: Display, F>(&self, f: F) -> Rdd<I::Item>
-    where
-        I: IntoIterator<Item: Data> + 'static,
-        F: Func + Fn(T) -> Result<I, E>,
-    {
-        refuse_captures!(F);
-        self.pipe(Origin::here("try_flat_map"), Keys::Changed, move |records| {
-            records.flat_map(move |record| succeed(f(record)))
-        })
-    }
-
     /// Keeps the records for which `keep` is true, and the partitioner.
     #[track_caller]
     pub fn filter<F: Func + Fn(&T) -> bool>(&self, keep: F) -> Self {
         refuse_captures!(F);
         self.pipe(Origin::here("filter"), Keys::Kept, move |records| records.filter(keep))
-    }
-
-    /// As [`Self::filter`], with a value.
-    #[track_caller]
-    pub fn filter_with<C: Data, F: Func + Fn(&C, &T) -> bool>(&self, value: C, keep: F) -> Self {
-        refuse_captures!(F);
-        self.transform(Origin::here("filter_with"), Keys::Kept, value, move |value, records, _| {
-            Ok(Records::new(records.filter(move |record| keep(&value, record))))
-        })
-    }
-
-    /// As [`Self::filter`], for a closure that can fail.
-    #[track_caller]
-    pub fn try_filter<E: Display, F: Func + Fn(&T) -> Result<bool, E>>(&self, keep: F) -> Self {
-        refuse_captures!(F);
-        self.pipe(Origin::here("try_filter"), Keys::Kept, move |records| {
-            records.filter(move |record| succeed(keep(record)))
-        })
     }
 
     /// Replaces each partition with what `f` makes of its records.
@@ -160,19 +77,6 @@ impl<T: Data> Rdd<T> {
         self.pipe(Origin::here("map_partitions_preserving"), Keys::Kept, f)
     }
 
-    /// As [`Self::map_partitions`], with the partition's own copy of a value.
-    #[track_caller]
-    pub fn map_partitions_with<C: Data, I, F>(&self, value: C, f: F) -> Rdd<I::Item>
-    where
-        I: IntoIterator<Item: Data, IntoIter: 'static>,
-        F: Func + Fn(C, Records<T>) -> I,
-    {
-        refuse_captures!(F);
-        self.transform(Origin::here("map_partitions_with"), Keys::Changed, value, move |value, records, _| {
-            Ok(Records::new(f(value, records)))
-        })
-    }
-
     /// As [`Self::map_partitions`], with the partition's index.
     #[track_caller]
     pub fn map_partitions_with_index<I, F>(&self, f: F) -> Rdd<I::Item>
@@ -183,17 +87,6 @@ impl<T: Data> Rdd<T> {
         refuse_captures!(F);
         let origin = Origin::here("map_partitions_with_index");
         self.transform(origin, Keys::Changed, (), move |(), records, here| Ok(Records::new(f(here.index, records))))
-    }
-
-    /// As [`Self::map_partitions`], for a closure that can fail.
-    #[track_caller]
-    pub fn try_map_partitions<I, E: Display, F>(&self, f: F) -> Rdd<I::Item>
-    where
-        I: IntoIterator<Item: Data, IntoIter: 'static>,
-        F: Func + Fn(Records<T>) -> Result<I, E>,
-    {
-        refuse_captures!(F);
-        self.pipe(Origin::here("try_map_partitions"), Keys::Changed, move |records| succeed(f(records)))
     }
 
     /// Pairs each record with the key that `key` gives for it.

@@ -1,10 +1,8 @@
 //! Operators on pairs that need no shuffle.
 
-use super::narrow::succeed;
 use super::transform::Keys;
 use crate::driver::Origin;
-use crate::{Data, Func, Rdd, Records};
-use std::fmt::Display;
+use crate::{Data, Func, Rdd};
 use std::hash::Hash;
 
 /// A type that records can be grouped by. Equal keys must hash alike in every process, as derived `Hash` does.
@@ -38,24 +36,6 @@ impl<K: Data, V: Data> Rdd<(K, V)> {
     pub fn map_values<U: Data, F: Func + Fn(V) -> U>(&self, f: F) -> Rdd<(K, U)> {
         refuse_captures!(F);
         self.pipe(Origin::here("map_values"), Keys::Kept, move |pairs| pairs.map(move |(key, value)| (key, f(value))))
-    }
-
-    /// As [`Self::map_values`], with a value.
-    #[track_caller]
-    pub fn map_values_with<C: Data, U: Data, F: Func + Fn(&C, V) -> U>(&self, shared: C, f: F) -> Rdd<(K, U)> {
-        refuse_captures!(F);
-        self.transform(Origin::here("map_values_with"), Keys::Kept, shared, move |shared, pairs, _| {
-            Ok(Records::new(pairs.map(move |(key, value)| (key, f(&shared, value)))))
-        })
-    }
-
-    /// As [`Self::map_values`], for a closure that can fail.
-    #[track_caller]
-    pub fn try_map_values<U: Data, E: Display, F: Func + Fn(V) -> Result<U, E>>(&self, f: F) -> Rdd<(K, U)> {
-        refuse_captures!(F);
-        self.pipe(Origin::here("try_map_values"), Keys::Kept, move |pairs| {
-            pairs.map(move |(key, value)| (key, succeed(f(value))))
-        })
     }
 
     /// Pairs each key with every value that `f` returns for its value. Keeps the partitioner.

@@ -2,7 +2,7 @@
 
 use crate::driver::Origin;
 use crate::{Context, CustomRdd, Data, Dependency, Func, Parent, Partitioning, Rdd, Records, Result, TaskContext};
-use howdah_core::registry::Plain;
+use howdah_core::capture::Closure;
 use howdah_core::task::Task;
 use serde::{Deserialize, Serialize};
 use std::marker::PhantomData;
@@ -22,11 +22,11 @@ pub(crate) struct Here<'a> {
 }
 
 #[derive(Serialize, Deserialize)]
-#[serde(bound = "C: Data")]
+#[serde(bound = "C: Data, F: Func")]
 struct Transform<T, U, C, F> {
     parent: Parent<T>,
     value: C,
-    step: Plain<F>,
+    step: Closure<F>,
     #[serde(skip)]
     keys: Keys,
     output: PhantomData<fn() -> U>,
@@ -39,12 +39,13 @@ where
     type Item = U;
     type Partition = ();
 
-    fn partitions(&self, _: &Context) -> Result<Vec<()>> {
+    fn partitions(&self, context: &Context) -> Result<Vec<()>> {
+        context.check_captures(&self.step)?;
         Ok(vec![(); self.parent.rdd().num_partitions()?])
     }
 
     fn compute(self, index: usize, (): (), task: &TaskContext) -> Result<Records<U>> {
-        self.step.get()(self.value, self.parent.read(index, task)?, Here { index, task: &task.0 })
+        self.step.0(self.value, self.parent.read(index, task)?, Here { index, task: &task.0 })
     }
 
     fn dependencies(&self, index: usize, (): &()) -> Vec<Dependency> {
@@ -60,14 +61,12 @@ where
 }
 
 impl<T: Data> Rdd<T> {
-    /// Passes each partition through `step`, which may capture only closures that capture nothing.
+    /// Passes each partition through `step`, which may capture only the program's closures.
     pub(crate) fn transform<U: Data, C: Data, F>(&self, origin: Origin, keys: Keys, value: C, step: F) -> Rdd<U>
     where
         F: Func + Fn(C, Records<T>, Here) -> Result<Records<U>>,
     {
-        refuse_captures!(F);
-        let transform =
-            Transform { parent: Parent::new(self), value, step: Plain::new(step), keys, output: PhantomData };
+        let transform = Transform { parent: Parent::new(self), value, step: Closure(step), keys, output: PhantomData };
         Rdd::define(self.context(), origin, transform)
     }
 

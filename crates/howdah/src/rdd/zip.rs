@@ -2,10 +2,10 @@
 
 use crate::driver::Origin;
 use crate::{Context, CustomRdd, Data, Dependency, Func, Parent, Partitioning, Rdd, Records, Result, TaskContext};
+use howdah_core::capture::Closure;
 use howdah_core::classify;
 use howdah_core::operators::Spool;
 use howdah_core::records::raise;
-use howdah_core::registry::Plain;
 use howdah_core::task::Task;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
@@ -24,11 +24,11 @@ pub(super) enum Pairing {
 }
 
 #[derive(Serialize, Deserialize)]
-#[serde(bound = "")]
+#[serde(bound = "F: Func")]
 struct Zipped<A, B, U, F> {
     left: Parent<A>,
     right: Parent<B>,
-    step: Plain<F>,
+    step: Closure<F>,
     #[serde(skip)]
     pairing: Pairing,
     output: PhantomData<fn() -> U>,
@@ -41,7 +41,8 @@ where
     type Item = U;
     type Partition = (usize, usize);
 
-    fn partitions(&self, _: &Context) -> Result<Vec<(usize, usize)>> {
+    fn partitions(&self, context: &Context) -> Result<Vec<(usize, usize)>> {
+        context.check_captures(&self.step)?;
         let (left, right) = (self.left.rdd().num_partitions()?, self.right.rdd().num_partitions()?);
         match self.pairing {
             Pairing::Product => {
@@ -54,7 +55,7 @@ where
     }
 
     fn compute(self, _: usize, (left, right): (usize, usize), task: &TaskContext) -> Result<Records<U>> {
-        self.step.get()(self.left.read(left, task)?, self.right.read(right, task)?, &task.0)
+        self.step.0(self.left.read(left, task)?, self.right.read(right, task)?, &task.0)
     }
 
     fn dependencies(&self, _: usize, &(left, right): &(usize, usize)) -> Vec<Dependency> {
@@ -71,11 +72,10 @@ impl<T: Data> Rdd<T> {
     where
         F: Func + Fn(Records<T>, Records<B>, &Task) -> Result<Records<U>>,
     {
-        refuse_captures!(F);
         let zipped = Zipped {
             left: Parent::new(self),
             right: Parent::new(other),
-            step: Plain::new(step),
+            step: Closure(step),
             pairing,
             output: PhantomData,
         };

@@ -2,7 +2,7 @@
 
 use crate::driver::Origin;
 use crate::{Context, CustomRdd, Data, Func, Location, Rdd, Records, Result, TaskContext};
-use howdah_core::registry::Plain;
+use howdah_core::capture::Closure;
 use howdah_core::task::Task;
 use howdah_hadoop::input::{InputFormat, InputSplit, plan_splits};
 use howdah_hadoop::sequence::{SequenceFileFormat, Writable};
@@ -18,24 +18,24 @@ pub(super) struct Files {
 }
 
 #[derive(Serialize, Deserialize)]
-#[serde(bound = "F: Data, C: Data")]
-struct HadoopRdd<F, C, U, R> {
+#[serde(bound = "F: Data, R: Func")]
+struct HadoopRdd<F, U, R> {
     #[serde(skip)]
     files: Files,
     format: F,
-    value: C,
-    read: Plain<R>,
+    read: Closure<R>,
     output: PhantomData<fn() -> U>,
 }
 
-impl<F: InputFormat, C: Data, U: Data, R> CustomRdd for HadoopRdd<F, C, U, R>
+impl<F: InputFormat, U: Data, R> CustomRdd for HadoopRdd<F, U, R>
 where
-    R: Func + Fn(F, C, InputSplit, &Task) -> Records<U>,
+    R: Func + Fn(F, InputSplit, &Task) -> Records<U>,
 {
     type Item = U;
     type Partition = InputSplit;
 
     fn partitions(&self, context: &Context) -> Result<Vec<InputSplit>> {
+        context.check_captures(&self.read)?;
         context.block_on(plan_splits(
             context.file_systems(),
             &self.files.paths,
@@ -45,7 +45,7 @@ where
     }
 
     fn compute(self, _: usize, split: InputSplit, task: &TaskContext) -> Result<Records<U>> {
-        Ok(self.read.get()(self.format, self.value, split, &task.0))
+        Ok(self.read.0(self.format, split, &task.0))
     }
 
     fn preferred_locations(&self, _: usize, split: &InputSplit) -> Vec<Location> {
@@ -55,19 +55,17 @@ where
 
 impl Context {
     /// An RDD of what `read` makes of each split of `files`.
-    pub(super) fn read_splits<F: InputFormat, C: Data, U: Data, R>(
+    pub(super) fn read_splits<F: InputFormat, U: Data, R>(
         &self,
         origin: Origin,
         files: Files,
         format: F,
-        value: C,
         read: R,
     ) -> Rdd<U>
     where
-        R: Func + Fn(F, C, InputSplit, &Task) -> Records<U>,
+        R: Func + Fn(F, InputSplit, &Task) -> Records<U>,
     {
-        refuse_captures!(R);
-        Rdd::define(self, origin, HadoopRdd { files, format, value, read: Plain::new(read), output: PhantomData })
+        Rdd::define(self, origin, HadoopRdd { files, format, read: Closure(read), output: PhantomData })
     }
 
     pub(crate) fn read_files<F: InputFormat<Record: Data>>(
@@ -77,15 +75,9 @@ impl Context {
         format: F,
         min_partitions: usize,
     ) -> Rdd<F::Record> {
-        self.read_splits(
-            origin,
-            Files { paths: paths.into(), min_partitions },
-            format,
-            (),
-            |format, (), split, task| {
-                Records::try_new(split.read_parts(task.input(), move |part, input| format.open(part, input)))
-            },
-        )
+        self.read_splits(origin, Files { paths: paths.into(), min_partitions }, format, |format, split, task| {
+            Records::try_new(split.read_parts(task.input(), move |part, input| format.open(part, input)))
+        })
     }
 
     /// The lines of the files that `paths` names, as Spark's `textFile` reads them.

@@ -105,22 +105,16 @@ impl<L: Line + ?Sized> Lines<L> {
         self
     }
 
-    fn read<C: Data, U: Data>(
-        &self,
-        origin: Origin,
-        value: C,
-        read: impl Func + Fn(C, Batches) -> Records<U>,
-    ) -> Rdd<U> {
-        self.context.read_splits(origin, self.files.clone(), TextFormat, value, move |_, value, split, task| {
-            read(value, Batches::open(&split, task))
-        })
+    fn read<U: Data>(&self, origin: Origin, read: impl Func + Fn(Batches) -> Records<U>) -> Rdd<U> {
+        let read = move |_, split: InputSplit, task: &Task| read(Batches::open(&split, task));
+        self.context.read_splits(origin, self.files.clone(), TextFormat, read)
     }
 
-    fn expand<C: Data, U: Data>(&self, origin: Origin, value: C, f: impl Func + Fn(&C, &L, &mut Vec<U>)) -> Rdd<U> {
-        self.read(origin, value, move |value, mut batches| {
+    fn expand<U: Data>(&self, origin: Origin, f: impl Func + Fn(&L, &mut Vec<U>)) -> Rdd<U> {
+        self.read(origin, move |mut batches| {
             let chunks = std::iter::from_fn(move || {
                 let mut out = Vec::new();
-                batches.visit(|line| f(&value, line, &mut out)).then_some(out)
+                batches.visit(|line| f(line, &mut out)).then_some(out)
             });
             Records::new(chunks.flatten())
         })
@@ -130,21 +124,14 @@ impl<L: Line + ?Sized> Lines<L> {
     #[track_caller]
     pub fn map<U: Data, F: Func + Fn(&L) -> U>(&self, f: F) -> Rdd<U> {
         refuse_captures!(F);
-        self.expand(Origin::here("map"), (), move |(), line, out| out.push(f(line)))
+        self.expand(Origin::here("map"), move |line, out| out.push(f(line)))
     }
 
     /// Makes any number of records of each line: `f` pushes them onto its second argument.
     #[track_caller]
     pub fn flat_map<U: Data, F: Func + Fn(&L, &mut Vec<U>)>(&self, f: F) -> Rdd<U> {
         refuse_captures!(F);
-        self.expand(Origin::here("flat_map"), (), move |(), line, out| f(line, out))
-    }
-
-    /// As [`Self::flat_map`], with a value.
-    #[track_caller]
-    pub fn flat_map_with<C: Data, U: Data, F: Func + Fn(&C, &L, &mut Vec<U>)>(&self, value: C, f: F) -> Rdd<U> {
-        refuse_captures!(F);
-        self.expand(Origin::here("flat_map_with"), value, f)
+        self.expand(Origin::here("flat_map"), f)
     }
 
     /// `flat_map` and `reduce_by_key` in one step, for keys that are borrowed text or bytes.
@@ -185,7 +172,7 @@ impl<L: Line + ?Sized> Lines<L> {
         f: impl Func + Fn(&L, &mut Emitter<K, V>),
         merge: impl Func + Fn(V, V) -> V,
     ) -> Rdd<(K::Owned, V)> {
-        let partials = self.read(origin, (), move |(), mut batches| {
+        let partials = self.read(origin, move |mut batches| {
             let scratch = batches.task.scratch().clone();
             combine_emitted(move |out| batches.visit(|line| f(line, out)), merge, &scratch)
         });
@@ -202,7 +189,7 @@ impl<L: Line + ?Sized> Lines<L> {
     #[track_caller]
     pub fn count_by_partition(&self) -> Result<Vec<u64>> {
         let origin = Origin::here("count");
-        let counts = self.read(origin, (), |(), Batches { readers, current, task }| {
+        let counts = self.read(origin, |Batches { readers, current, task }| {
             let readers = current.into_iter().chain(readers).inspect(|_| task.check_cancelled());
             Records::new([readers.map(|reader| reader.count().or_raise()).sum()])
         });

@@ -94,7 +94,7 @@ pub(super) fn saves(spark: &mut Answers, Inputs { base, lines, sales, rig, .. }:
 /// The amounts, and how many of them have been computed.
 fn counted(inputs: &Inputs) -> (Rdd<i64>, Accumulator<u64>) {
     let computed = inputs.rig.context.accumulator(0u64);
-    let amounts = inputs.amounts.map_with(computed.clone(), |computed, x| {
+    let amounts = inputs.amounts.map(move |x| {
         computed.add(1);
         x
     });
@@ -132,24 +132,25 @@ pub(super) fn reuse(spark: &mut Answers, inputs: &Inputs) {
 
 pub(super) fn shared_values(spark: &mut Answers, inputs @ Inputs { sales, shops, amounts, rig, .. }: &Inputs) {
     let cities = rig.context.broadcast(shops.collect_as_map().unwrap()).unwrap();
-    let located = sales.map_with(cities, |cities, sale| cities.value().get(&sale.0).cloned());
+    let located = sales.map(move |sale| cities.value().get(&sale.0).cloned());
     spark.rdd("broadcast", Exact, &located.map(|city| city.unwrap_or_else(|| "unknown".into())));
 
     let total = rig.context.accumulator(0i64);
-    spark.value("for_each", amounts.for_each_with(total.clone(), |total, x| total.add(x)).map(|()| total.value()));
+    spark.value("for_each", amounts.for_each(move |x| total.add(x)).map(|()| total.value()));
 
     let sizes = rig.context.accumulator(Vec::<usize>::new());
-    let done = amounts.for_each_partition_with(sizes.clone(), |sizes, part| sizes.add(vec![part.count()]));
+    let done = amounts.for_each_partition(move |part| sizes.add(vec![part.count()]));
     spark.value("for_each_partition", done.map(|()| sorted(sizes.value())));
 
     let (uncached, twice) = counted(inputs);
     spark.value("an accumulator in two actions", count_twice(&uncached, &twice));
 
     let (amounts, retried) = counted(inputs);
-    let done = amounts.try_for_each_partition(|part| {
+    let done = amounts.for_each_partition(|part| {
         part.for_each(drop);
         let task = TaskContext::get().unwrap();
-        if (task.partition_id(), task.attempt_number()) == (1, 0) { Err("the first attempt fails") } else { Ok(()) }
+        let fails = (task.partition_id(), task.attempt_number()) == (1, 0);
+        howdah::attempt(|| if fails { Err("the first attempt fails".into()) } else { Ok(()) })
     });
     spark.value("an accumulator in a retried task", done.map(|()| retried.value()));
 }

@@ -73,7 +73,7 @@ impl Inputs {
         let rig = Rig::new("local-cluster[2,1]", &[setting, ("howdah.locality.wait.node", "0")]);
         let fields = |line: String| line.split_once(',').map(|(key, rest)| (key.to_owned(), rest.to_owned())).unwrap();
         let lines = rig.context.text_file(format!("{base}/sales"));
-        let sales = lines.map(fields).try_map_values(|amount| amount.parse::<i64>());
+        let sales = lines.map(fields).map_values(|amount| howdah::attempt(|| Ok(amount.parse::<i64>()?)));
         let shops = rig.context.text_file(format!("{base}/shops")).map(fields);
         Self { base: base.into(), amounts: sales.values(), lines, sales, shops, rig }
     }

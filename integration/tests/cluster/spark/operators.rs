@@ -19,7 +19,8 @@ pub(super) fn sources(spark: &mut Answers, inputs: &Inputs) {
 }
 
 pub(super) fn narrow(spark: &mut Answers, inputs @ Inputs { lines, sales, shops, amounts, .. }: &Inputs) {
-    spark.rdd("map", Exact, &amounts.map_with(3, |factor, x| factor * x));
+    let factor = amounts.context().share(3).unwrap();
+    spark.rdd("map", Exact, &amounts.map(move |x| *factor * x));
     spark.rdd("flat_map", Exact, &lines.flat_map(|line| Vec::from_iter(line.split(',').map(str::to_owned))));
     spark.rdd("filter", Exact, &amounts.filter(|x| x % 3 == 0));
     spark.rdd("map_partitions", Exact, &amounts.map_partitions(|part| [part.count()]));
