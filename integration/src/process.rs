@@ -105,9 +105,14 @@ impl Process {
         found.unwrap()
     }
 
+    /// Whether it has not ended.
+    pub fn is_running(&mut self) -> bool {
+        self.child.try_wait().unwrap().is_none()
+    }
+
     /// Sends a signal, such as `libc::SIGSTOP`, unless the process has ended.
     pub fn signal(&mut self, signal: i32) {
-        if self.child.try_wait().unwrap().is_none() {
+        if self.is_running() {
             // SAFETY: `kill` touches no memory, and the id is that of our own child, which has not been reaped.
             unsafe { libc::kill(self.child.id() as i32, signal) };
         }

@@ -29,6 +29,9 @@ mod wrong_answers;
 
 fn main() -> howdah::Result<std::process::ExitCode> {
     howdah::Context::builder().take_role()?;
+    if std::env::args().nth(1).is_some_and(|first| first == faults::DRIVER) {
+        return faults::drive().map(|()| std::process::ExitCode::SUCCESS);
+    }
     // SAFETY: no other thread has started yet.
     unsafe {
         std::env::remove_var("HOWDAH_SECRET_FILE");

@@ -30,9 +30,16 @@ impl Rig {
     }
 }
 
-/// Separate processes of this program. A frozen executor is given up sooner than by default.
+/// A frozen process is given up sooner than by default.
+pub(crate) const EXECUTOR_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(5);
+
+/// Separate processes of this program.
 pub(crate) fn cluster(executors: usize) -> Cluster {
-    Cluster::start(&std::env::current_exe().unwrap(), executors, &["--executor-timeout", "5"])
+    Cluster::start(
+        &std::env::current_exe().unwrap(),
+        executors,
+        &["--executor-timeout", &EXECUTOR_TIMEOUT.as_secs().to_string()],
+    )
 }
 
 /// The map outputs below `dir`.
