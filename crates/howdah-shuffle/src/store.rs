@@ -75,6 +75,11 @@ impl ShuffleStore {
         Self { backend: Backend::Shared(Shared::new(store, prefix)), compression: Compression::Auto }
     }
 
+    /// The folder of an application's files, below the one that a store is made with.
+    pub fn folder_of(application: &str) -> Result<String> {
+        Ok(format!("{}/{}", layout::ROOT, Application::new(application)?.folder()))
+    }
+
     /// Chooses whether writers compress their blocks. Readers need not be told.
     #[must_use]
     pub fn with_compression(self, compression: Compression) -> Self {

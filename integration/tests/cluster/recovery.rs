@@ -16,6 +16,7 @@ trials![
     one_loss_in_many_shuffles_does_not_use_up_a_stages_attempts,
     a_lost_scheduler_ends_the_job_and_leaves_no_output,
     a_full_disk_is_named_with_its_fix,
+    shared_shuffle_files_are_in_a_folder_that_only_their_user_can_enter,
 ];
 
 fn sums(context: &Context) -> Rdd<(u64, u64)> {
@@ -192,4 +193,15 @@ fn a_full_disk_is_named_with_its_fix() {
     let large = rig.context.range(0..200_000, 1).map(|_| rand::random::<u64>()).repartition(2);
     assert_mentions(large.count().unwrap_err(), &["space", "howdah.local.dir", "small"]);
     assert_eq!(rig.context.range(0..10, 1).repartition(2).count().unwrap(), 10);
+}
+
+fn shared_shuffle_files_are_in_a_folder_that_only_their_user_can_enter() {
+    let mounted = howdah_integration::Folder::new();
+    for dir in [unique("hdfs://"), format!("file://{}", mounted.path("shuffle"))] {
+        let rig = Rig::new("local[1]", &[("howdah.shuffle.dir", &dir)]);
+        let sums = sums(&rig.context);
+        sums.count().unwrap();
+        let modes = howdah_integration::hadoop(&["fs", "-stat", "%a", &format!("{dir}/howdah-shuffle/*")]);
+        assert_eq!(modes, "700\n", "{dir}");
+    }
 }

@@ -19,3 +19,10 @@ pub async fn shared_store(settings: &Settings, file_systems: &FileSystems) -> Re
     let (store, prefix) = howdah_hadoop::object_store_0_13::locate(file_systems, dir).await?;
     Ok(Some(ShuffleStore::shared(store, prefix)))
 }
+
+/// Makes the application's folder in `howdah.shuffle.dir`, if that is set, so that no other user can enter it.
+pub async fn make_shared_folder(settings: &Settings, file_systems: &FileSystems, application: &str) -> Result<()> {
+    let Some(dir) = &settings.shuffle_dir else { return Ok(()) };
+    let folder = dir.join(&ShuffleStore::folder_of(application)?);
+    Ok(file_systems.get(&folder).await?.create_private_dir(&folder).await?)
+}

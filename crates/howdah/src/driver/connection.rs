@@ -82,8 +82,11 @@ impl Connection {
         let entries = encoding::to_bytes(&executor_settings(configuration, driver))?;
         cluster.put_blob(CONFIGURATION_BLOB, entries).await.map_err(cluster_error)?;
         if let Some(store) = &shared {
-            let unusable = |error| classify::within("cannot write to howdah.shuffle.dir", crate::Error::from(error));
-            store.keep_alive(cluster.application()).await.map_err(unusable)?;
+            let unusable = |error| classify::within("cannot write to howdah.shuffle.dir", error);
+            let folder =
+                howdah_core::shuffle::make_shared_folder(settings, &driver.file_systems, cluster.application());
+            folder.await.map_err(unusable)?;
+            store.keep_alive(cluster.application()).await.map_err(|error| unusable(error.into()))?;
         }
         let tend =
             |store: &ShuffleStore| folder::tend(store.clone(), cluster.application().into(), settings.shuffle_max_age);
