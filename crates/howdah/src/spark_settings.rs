@@ -17,7 +17,14 @@ const RENAMED: &[(&str, &str)] = &[
     ("spark.eventLog.dir", "--report"),
     ("spark.ui.port", "howdah.ui.address"),
     ("spark.sql.files.ignoreCorruptFiles", "howdah.files.ignoreCorruptFiles"),
-    ("spark.sql.shuffle.partitions", "datafusion.execution.target_partitions"),
+];
+
+/// SQL takes these as they are.
+const HEEDED: &[&str] = &[
+    "spark.sql.ansi.enabled",
+    "spark.sql.caseSensitive",
+    "spark.sql.session.timeZone",
+    "spark.sql.shuffle.partitions",
 ];
 
 /// The key to set for `key`: Hadoop's own for `spark.hadoop.KEY`, since those say where data goes.
@@ -27,7 +34,7 @@ pub(crate) fn in_hadoop(key: &str) -> &str {
 
 /// The warning for a `spark.` key that was given, or an error if going on without it would expose data.
 pub(crate) fn advice(key: &str, value: &str) -> Result<Option<String>> {
-    let Some(name) = key.strip_prefix("spark.") else { return Ok(None) };
+    let Some(name) = key.strip_prefix("spark.").filter(|_| !HEEDED.contains(&key)) else { return Ok(None) };
     if key.starts_with(HADOOP_PREFIX) {
         return Ok(Some(format!("{key} is taken as {}, which is how Howdah spells it", in_hadoop(key))));
     }
