@@ -23,6 +23,8 @@ pub use testbed::{hadoop, s3_endpoint, unique};
 mod manual {
     #[doc = include_str!("../../README.md")]
     struct Readme;
+    #[doc = include_str!("../../docs/copy.md")]
+    struct Copying;
     #[doc = include_str!("../../docs/first-job.md")]
     struct FirstJob;
     #[doc = include_str!("../../docs/parquet.md")]

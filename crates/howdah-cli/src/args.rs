@@ -27,6 +27,8 @@ pub(crate) struct Cli {
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
+    /// Make the crate of a new job: a word count to start from, with its test
+    New(crate::new::Args),
     /// Count words, which end at ASCII whitespace, into lines of "word<TAB>count"
     #[command(
         after_help = "Example:\n  howdah wordcount hdfs:///books s3a://bucket/counts --partitions 8 --codec gzip"

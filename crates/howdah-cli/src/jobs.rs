@@ -1,12 +1,11 @@
 //! The jobs that read records.
 
 use crate::args::{Format, Input, Rewrite};
-use crate::words::for_each_word;
 use bytes::Bytes;
 use howdah::hadoop::input::plan_splits;
 use howdah::hadoop::sequence::SequenceFileAsTextFormat;
 use howdah::hadoop::text::TextFormat;
-use howdah::{Context, Rdd, Result};
+use howdah::{Context, Rdd, Result, for_each_word};
 use serde_json::json;
 use std::io::Write;
 

@@ -5,9 +5,9 @@ mod args;
 mod cp;
 mod doctor;
 mod jobs;
+mod new;
 mod sql;
 mod sweep;
-mod words;
 
 use args::{Cli, Command};
 use clap::{CommandFactory, Parser};
@@ -30,6 +30,7 @@ fn main() -> ExitCode {
 fn run(command: Command, out: &mut Printer) -> Result<()> {
     let mut out = io::BufWriter::with_capacity(64 << 10, out);
     match command {
+        Command::New(args) => new::run(&args, &mut out),
         Command::Wordcount(args) => args.job.run(|context| jobs::wordcount(context, &args)),
         Command::Sort(args) => args.job.run(|context| jobs::sort(context, &args)),
         Command::Count(args) => args.job.run(|context| jobs::count(context, &args.input, args.json, &mut out)),

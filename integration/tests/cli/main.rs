@@ -7,6 +7,7 @@ mod jobs;
 mod limits;
 mod main_job;
 mod monitoring;
+mod new;
 mod servers;
 mod sql;
 mod sweep;

@@ -16,7 +16,7 @@ trials![
 fn more_tasks_run_at_once_than_tokio_has_blocking_threads_by_default() {
     let rig = Rig::new("local[600]", &[]);
     let gate = rig.gate("gate");
-    let held = rig.context.range(0..700, 700).map_with(gate.clone(), |gate, number| {
+    let held = rig.context.range(0..700, 700).map(move |number| {
         gate.mark(format_args!("running-{number}"));
         // Blocks without polling, which this many threads would do slowly.
         gate.lock().lock_shared().unwrap();
@@ -35,7 +35,7 @@ fn a_cancelled_task_keeps_its_slot_until_it_stops() {
     let gate = rig.gate("gate");
     let lock = gate.lock();
     lock.lock().unwrap();
-    let deaf = rig.context.range(0..1, 1).map_with(gate.clone(), |gate, _| {
+    let deaf = rig.context.range(0..1, 1).map(move |_| {
         let task = TaskContext::get().unwrap();
         gate.mark(format_args!("held-{}", task.host()));
         eventually("the task was cancelled", || task.is_interrupted());

@@ -1,10 +1,10 @@
 //! What a task does: it copies, uploads, compares or hashes its pieces, many at a time.
 
+use crate::TaskContext;
 use bytes::{Buf, Bytes, BytesMut};
 use futures::{StreamExt, TryStreamExt, stream};
-use howdah::TaskContext;
-use howdah::hadoop::input::FileSplit;
-use howdah::hadoop::{ByteStream, Error, FilePath, FileVersion, FileWriter, Result};
+use howdah_hadoop::input::FileSplit;
+use howdah_hadoop::{ByteStream, Error, FilePath, FileVersion, FileWriter, Result};
 use md5::{Digest, Md5};
 use serde::{Deserialize, Serialize};
 use std::cell::Cell;

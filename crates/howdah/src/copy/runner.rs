@@ -1,17 +1,16 @@
 //! Runs pieces as jobs, each task beside its blocks, and hears of files as they finish.
 
 use super::piece::{self, Outcome, Piece, Step};
-use howdah::hadoop::BlockHost;
-use howdah::hadoop::input::InputSplit;
-use howdah::{Accumulator, Context, CustomRdd, Error, Location, Records, Result, TaskContext};
+use crate::driver::CALLER;
+use crate::{Accumulator, Context, CustomRdd, Error, ErrorKind, Location, Records, Result, TaskContext};
+use howdah_core::classify;
+use howdah_hadoop::BlockHost;
+use howdah_hadoop::input::InputSplit;
 use serde::{Deserialize, Serialize};
 use std::cmp::Reverse;
 use std::collections::HashMap;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
-use tokio::runtime::Handle;
-use tokio::signal::unix::{SignalKind, signal};
 
 /// What the round trips of a piece cost, as bytes that could be copied meanwhile.
 const PIECE_WEIGHT: u64 = 256 << 10;
@@ -30,53 +29,26 @@ pub(super) type Outcomes = Result<Vec<Outcome>, String>;
 
 pub(super) struct Runner<'a> {
     pub(super) context: &'a Context,
-    runtime: Handle,
-    interrupted: Arc<AtomicBool>,
-    bandwidth: Option<f64>,
+    bandwidth: Option<u64>,
 }
 
 impl<'a> Runner<'a> {
-    /// Takes over SIGINT and SIGTERM: the context's own handling would exit between jobs, with uploads open.
-    pub(super) fn new(context: &'a Context, bandwidth: Option<f64>) -> Result<Self> {
-        let interrupted = Arc::new(AtomicBool::new(false));
-        let (runtime, mut interrupts, mut terminations) = context.block_on(async {
-            std::io::Result::Ok((Handle::current(), signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?))
-        })?;
-        let heard = interrupted.clone();
-        runtime.spawn(async move {
-            loop {
-                tokio::select! { _ = interrupts.recv() => {}, _ = terminations.recv() => {} }
-                if heard.swap(true, Ordering::SeqCst) {
-                    std::process::exit(130);
-                }
-            }
-        });
-        Ok(Self { context, runtime, interrupted, bandwidth })
+    pub(super) fn new(context: &'a Context, bandwidth: Option<u64>) -> Self {
+        Self { context, bandwidth }
     }
 
     pub(super) fn check_interrupted(&self) -> Result<()> {
-        match self.interrupted.load(Ordering::SeqCst) {
-            true => Err(Error::new("the copy was interrupted; run it with --update to resume")),
-            false => Ok(()),
-        }
+        self.wait(async { Ok(()) })
     }
 
     /// Waits for `work`, or for an interruption.
     pub(super) fn wait<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
-        let interruption = async {
-            loop {
-                self.check_interrupted()?;
-                tokio::time::sleep(POLL).await;
-            }
-        };
-        self.finish(async {
-            tokio::select! { done = work => done, stopped = interruption => stopped }
-        })
+        self.context.block_on(work).map_err(resumable)
     }
 
     /// Waits for work that must not be left half done.
     pub(super) fn finish<T>(&self, work: impl Future<Output = T>) -> T {
-        self.runtime.block_on(work)
+        howdah_core::blocking::block_on(work)
     }
 
     /// Runs one job. `finished` gets the index and outcomes of each file soon after its last piece is done.
@@ -90,12 +62,16 @@ impl<'a> Runner<'a> {
         let cores = self.context.default_parallelism()?;
         let batches = batch(files, cores as u64);
         let reports = self.context.accumulator(Vec::new());
-        let rate = self.bandwidth.map(|rate| rate / cores.min(batches.len()) as f64);
+        let rate = self.bandwidth.map(|rate| rate as f64 / cores.min(batches.len()) as f64);
         let job = self.context.custom_rdd(Transfer { batches: batches.clone(), rate, reports });
 
         let (mut seen, mut retried, (sender, ending)) = (0, false, mpsc::channel());
-        std::thread::scope(|scope| {
-            scope.spawn(move || sender.send(job.count()));
+        let ended = std::thread::scope(|scope| {
+            let caller = CALLER.with_borrow(Clone::clone);
+            scope.spawn(move || {
+                CALLER.set(caller);
+                sender.send(job.count())
+            });
             loop {
                 let ended = ending.recv_timeout(POLL);
                 let mut complete = Vec::new();
@@ -111,15 +87,24 @@ impl<'a> Runner<'a> {
                     }
                 }
                 finished(complete);
-                match (ended, self.check_interrupted()) {
-                    (Ok(Ok(_)), _) => return Ok(retried),
-                    (Ok(Err(error)), interruption) => return interruption.and(Err(error)),
-                    (Err(mpsc::RecvTimeoutError::Disconnected), _) => return Err(Error::new("the job stopped")),
-                    (Err(_), Err(_)) => self.context.cancel_all_jobs(),
-                    (Err(_), Ok(())) => {}
+                match ended {
+                    Ok(ended) => return ended.map(|_| retried).map_err(resumable),
+                    Err(mpsc::RecvTimeoutError::Disconnected) => return Err(Error::new("the job stopped")),
+                    Err(mpsc::RecvTimeoutError::Timeout) => {}
                 }
             }
-        })
+        });
+        reports.destroy();
+        ended
+    }
+}
+
+fn resumable(error: Error) -> Error {
+    match error.kind() {
+        ErrorKind::Cancelled => {
+            classify::permanent(error.kind(), "the copy was interrupted; run it with --update to resume")
+        }
+        _ => error,
     }
 }
 
@@ -209,7 +194,7 @@ impl CustomRdd for Transfer {
 }
 
 /// `file` in pieces of `size` bytes.
-pub(super) fn cut(file: &howdah::hadoop::FileStatus, size: u64, step: impl Fn(usize) -> Step) -> Work {
+pub(super) fn cut(file: &howdah_hadoop::FileStatus, size: u64, step: impl Fn(usize) -> Step) -> Work {
     let piece = |index: u64| InputSplit::of_range(file, index * size..file.length.min((index + 1) * size));
     (0..file.length.div_ceil(size).max(1)).map(|index| (piece(index), step(index as usize))).collect()
 }

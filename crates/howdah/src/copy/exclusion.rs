@@ -1,6 +1,6 @@
-//! The patterns of `--exclude`: Hadoop's globs, with `**` for any number of folders.
+//! The patterns of what a copy leaves out: Hadoop's globs, with `**` for any number of folders.
 
-use howdah::hadoop::input::NamePattern;
+use howdah_hadoop::input::NamePattern;
 use std::str::FromStr;
 
 #[derive(Clone)]
@@ -14,7 +14,7 @@ struct Alternative {
 }
 
 impl FromStr for Exclusion {
-    type Err = howdah::hadoop::Error;
+    type Err = howdah_hadoop::Error;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let alternative = |text: &String| {

@@ -29,9 +29,15 @@ fn spaces(block: &[u8; 64]) -> u64 {
     })
 }
 
-/// Calls `visit` on each word of `line`. Words end at ASCII whitespace.
+/// Calls `visit` on each word of `line`. Words end at ASCII whitespace, as Java's `\s` has it.
+///
+/// ```
+/// let mut words = Vec::new();
+/// howdah::for_each_word(" to\tbe ", |word| words.push(word));
+/// assert_eq!(words, ["to", "be"]);
+/// ```
 #[inline]
-pub(crate) fn for_each_word<'a>(line: &'a str, mut visit: impl FnMut(&'a str)) {
+pub fn for_each_word<'a>(line: &'a str, mut visit: impl FnMut(&'a str)) {
     let (blocks, rest) = line.as_bytes().as_chunks::<64>();
     // The padding ends the last word.
     let mut last = [b' '; 64];

@@ -1,9 +1,9 @@
 //! Lists the source and the target, and refuses a copy that cannot work.
 
 use super::exclusion::Exclusion;
+use crate::{Error, Result};
 use futures::{StreamExt, stream};
-use howdah::hadoop::{self, FilePath, FileStatus, FileSystem, FileSystems, RenamingFileSystem};
-use howdah::{Error, Result};
+use howdah_hadoop::{self as hadoop, FilePath, FileStatus, FileSystem, FileSystems, RenamingFileSystem};
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 

@@ -7,8 +7,8 @@
 use super::piece::{Outcome, Step};
 use super::runner::{Runner, Work, cut, jobs};
 use super::tree::{File, Trees};
-use howdah::Result;
-use howdah::hadoop::{FileStatus, FileSystem};
+use crate::Result;
+use howdah_hadoop::{FileStatus, FileSystem};
 use md5::{Digest, Md5};
 
 /// How much of a file one task compares at a time.

@@ -2,13 +2,13 @@
 //!
 //! A task publishes a whole file by itself. A file that goes to S3 in parts is begun and completed by the driver.
 
-use super::Summary;
 use super::piece::{Outcome, Step};
 use super::runner::{Outcomes, Runner, cut, jobs};
+use super::summary::Tally;
 use super::tree::{CONCURRENT_CALLS, File, Trees};
+use crate::Result;
 use futures::{StreamExt, TryStreamExt, stream};
-use howdah::Result;
-use howdah::hadoop::{self, FilePath, FileSystem, Multipart};
+use howdah_hadoop::{self as hadoop, FilePath, FileSystem, Multipart};
 use std::collections::BTreeMap;
 use std::io::Write;
 
@@ -29,7 +29,7 @@ pub(super) fn copy<'a>(
     trees: &Trees,
     files: Vec<&'a File>,
     replace: bool,
-    summary: &mut Summary<'a>,
+    tally: &mut Tally<'a>,
 ) -> Result<()> {
     let store = &*trees.target_store;
     let mut copier = Copier { runner, store, replace, uploads: BTreeMap::new(), is_untidy: false };
@@ -37,7 +37,7 @@ pub(super) fn copy<'a>(
         Some((_, size)) => UPLOAD_PIECES + (file.source.length / size) as usize,
         None => 1,
     };
-    let ended = jobs(&files, pieces).try_for_each(|files| copier.run(files, summary));
+    let ended = jobs(&files, pieces).try_for_each(|files| copier.run(files, tally));
     if ended.is_err() {
         // Cancelled tasks must have stopped before their files are looked for.
         let _ = runner.context.stop();
@@ -79,7 +79,7 @@ struct Copier<'a> {
 }
 
 impl Copier<'_> {
-    fn run<'a>(&mut self, files: &[&'a File], summary: &mut Summary<'a>) -> Result<()> {
+    fn run<'a>(&mut self, files: &[&'a File], tally: &mut Tally<'a>) -> Result<()> {
         let (runner, store, replace) = (self.runner, self.store, self.replace);
         let begun = stream::iter(files)
             .take_while(|_| std::future::ready(runner.check_interrupted().is_ok()))
@@ -94,7 +94,7 @@ impl Copier<'_> {
                     cut(&file.source, size, |index| Step::Upload { target: target(), upload: upload.clone(), index })
                 }
                 Err(error) => {
-                    summary.fail(file, &error);
+                    tally.fail(file, &error);
                     outage = outage.or(matches!(error, hadoop::Error::Unreachable { .. }).then_some(error));
                     continue;
                 }
@@ -103,7 +103,7 @@ impl Copier<'_> {
         }
         outage.map_or(Ok(()), Err)?;
 
-        let failed_before = summary.failed.len();
+        let failed_before = tally.failed.len();
         let retried = runner.run(work, |finished| {
             let (uploads, started) = (&self.uploads, &started);
             let published = stream::iter(finished).map(|(index, outcomes)| async move {
@@ -114,13 +114,13 @@ impl Copier<'_> {
                 match published {
                     Ok(()) => {
                         self.uploads.remove(&file.target);
-                        summary.copied.push(file);
+                        tally.copied.push(file);
                     }
-                    Err(reason) => summary.fail(file, reason),
+                    Err(reason) => tally.fail(file, reason),
                 }
             }
         })?;
-        self.is_untidy |= retried || summary.failed.len() > failed_before;
+        self.is_untidy |= retried || tally.failed.len() > failed_before;
         Ok(())
     }
 }

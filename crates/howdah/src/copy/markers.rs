@@ -1,43 +1,46 @@
 //! `_SUCCESS` tells readers that its folder is complete, so it is the first file to go and the last to arrive.
 
+use super::request::FileCopy;
 use super::runner::Runner;
+use super::summary::Tally;
+use super::transfer;
 use super::tree::{File, Trees};
-use super::{Args, Summary, copy, copy_and_check};
-use howdah::Result;
-use howdah::hadoop::{FilePath, OutputTarget};
+use super::verified::copy_and_check;
+use crate::Result;
+use howdah_hadoop::{FilePath, OutputTarget};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// Copies the `chosen` files, and then each `_SUCCESS` that has no failure beside or below it.
 pub(super) fn copy_with_markers_last<'a>(
     runner: &Runner,
-    args: &Args,
+    request: &FileCopy,
     trees: &'a Trees,
     chosen: Vec<&'a File>,
-    summary: &mut Summary<'a>,
+    tally: &mut Tally<'a>,
 ) -> Result<()> {
     // A path inside each folder that could not be listed stands for its files.
     let unlisted: Vec<_> = trees.unlisted.iter().map(|(folder, _)| folder.join("*")).collect();
     let targets = |files: &[&File]| -> BTreeSet<FilePath> { files.iter().map(|file| file.target.clone()).collect() };
-    let incomplete = |summary: &Summary| folders_above(targets(&summary.failed).iter().chain(&unlisted));
+    let incomplete = |tally: &Tally| folders_above(targets(&tally.failed).iter().chain(&unlisted));
 
-    let (to_copy, failed) = (targets(&chosen), targets(&summary.failed));
+    let (to_copy, failed) = (targets(&chosen), targets(&tally.failed));
     let mut levels = by_depth(trees, &folders_above(to_copy.iter().chain(&failed).chain(&unlisted)));
     levels.iter_mut().for_each(|level| level.retain(|marker| !failed.contains(&marker.target)));
     let stale = levels.iter().flatten().filter(|marker| marker.existing.is_some()).map(|marker| marker.target.clone());
-    copy::prepare(runner, trees, &Vec::from_iter(stale))?;
+    transfer::prepare(runner, trees, &Vec::from_iter(stale))?;
     let rewritten = targets(&levels.concat());
-    summary.skipped.retain(|file| !rewritten.contains(&file.target));
+    tally.skipped.retain(|file| !rewritten.contains(&file.target));
 
-    copy_and_check(runner, args, trees, chosen.into_iter().filter(|file| !is_marker(file)).collect(), summary)?;
+    copy_and_check(runner, request, trees, chosen.into_iter().filter(|file| !is_marker(file)).collect(), tally)?;
     for mut level in levels {
-        let incomplete = incomplete(summary);
+        let incomplete = incomplete(tally);
         for marker in level.extract_if(.., |marker| incomplete.contains(&marker.target.join(".."))) {
-            summary.fail(marker, "it is held back, because something beside or below it failed");
+            tally.fail(marker, "it is held back, because something beside or below it failed");
         }
-        copy_and_check(runner, args, trees, level, summary)?;
+        copy_and_check(runner, request, trees, level, tally)?;
     }
     // These were only taken away for a while, and are what they were.
-    summary.skipped.extend(summary.copied.extract_if(.., |file| !to_copy.contains(&file.target)));
+    tally.skipped.extend(tally.copied.extract_if(.., |file| !to_copy.contains(&file.target)));
     Ok(())
 }
 
