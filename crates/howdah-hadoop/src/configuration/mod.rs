@@ -153,9 +153,12 @@ impl Configuration {
         let feeds_a_secret: BTreeSet<&String> =
             expanded.iter().filter(|(key, _)| holds_a_secret(key)).flat_map(|(_, secret)| &secret.variables).collect();
         let is_secret = |name: &String| holds_a_secret(name) || feeds_a_secret.contains(name);
+        // The name of a key in KMS may well come from a variable such as S3_ENCRYPTION_KEY.
+        let may_name_a_key = |name: &String| name.starts_with("env.") && !feeds_a_secret.contains(name);
+        let taints = |key: &str, name: &String| is_secret(name) && !(may_name_a_key(name) && self.names_a_kms_key(key));
         expanded
             .iter()
-            .filter(|(key, expansion)| !is_secret(key) && !expansion.variables.iter().any(is_secret))
+            .filter(|(key, expansion)| !is_secret(key) && !expansion.variables.iter().any(|name| taints(key, name)))
             .map(|(key, expansion)| ((*key).clone(), expansion.value.clone()))
             .collect()
     }

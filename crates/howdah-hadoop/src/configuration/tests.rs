@@ -156,6 +156,11 @@ fn the_name_of_a_kms_key_is_shared_and_a_customers_key_is_not() {
     assert_eq!(shared_keys(&[kms, customers, mixed[1]]), ["arn:1"]);
     assert_eq!(shared_keys(&[kms, ("fs.s3a.bucket.forgotten.encryption.key", "aHVudGVyMg==")]), [""; 0]);
     assert_eq!(shared_keys(&[kms, mixed[1], ("fs.s3a.bucket.a.encryption.key", "")]), ["", "arn:1"]);
+
+    let variable = "${env.HOWDAH_TEST_ENCRYPTION_KEY:-1234abcd}";
+    let from_environment = [kms, ("fs.s3a.encryption.key", variable), customers, (mixed[4].0, variable)];
+    assert_eq!(shared_keys(&from_environment[..2]), ["1234abcd"]);
+    assert_eq!(shared_keys(&from_environment), [""; 0]);
 }
 
 /// Every spelling of a setting for a bucket, in the order of `S3AUtils.buildEncryptionSecrets`.
