@@ -8,6 +8,7 @@ mod limits;
 mod main_job;
 mod monitoring;
 mod new;
+mod s3_commit;
 mod servers;
 mod sql;
 mod sweep;

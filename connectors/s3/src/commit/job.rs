@@ -60,6 +60,7 @@ impl MultipartJob {
                     return Ok(());
                 }
             } else if !self.overwrite && was_decided {
+                // That commit has just ended, so the listing is out of date.
                 continue;
             } else if !is_free {
                 return Err(Error::output_exists(&self.output.path));
