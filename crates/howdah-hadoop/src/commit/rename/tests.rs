@@ -5,6 +5,8 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use tokio::sync::Barrier;
+
 use super::*;
 use crate::file_system::LocalDisk;
 use crate::{
@@ -23,6 +25,8 @@ enum Fault {
     Denied,
     /// This request and all later ones are never made.
     Killed,
+    /// The request waits until a second job has had its turn.
+    Overtaken,
 }
 
 #[derive(Debug, Clone)]
@@ -30,11 +34,12 @@ struct Faulty {
     fault: Fault,
     at: usize,
     requests: Arc<AtomicUsize>,
+    turn: Arc<Barrier>,
 }
 
 impl Faulty {
     fn new(fault: Fault, at: usize) -> Self {
-        Self { fault, at, requests: Arc::default() }
+        Self { fault, at, requests: Arc::default(), turn: Arc::new(Barrier::new(2)) }
     }
 
     fn has_landed(&self) -> bool {
@@ -50,6 +55,11 @@ impl Faulty {
     async fn request<T>(&self, request: impl Future<Output = Result<T>>) -> Result<T> {
         match (self.requests.fetch_add(1, Ordering::SeqCst).cmp(&self.at), self.fault) {
             (std::cmp::Ordering::Equal, Fault::After) => request.await.and(Err(Error::other("no answer"))),
+            (std::cmp::Ordering::Equal, Fault::Overtaken) => {
+                self.turn.wait().await;
+                self.turn.wait().await;
+                request.await
+            }
             (std::cmp::Ordering::Equal, Fault::Denied) => Err(Error::denied("it", "not now")),
             (std::cmp::Ordering::Equal, _) | (std::cmp::Ordering::Greater, Fault::Killed) => Err(Error::other("down")),
             _ => request.await,
@@ -233,6 +243,32 @@ async fn a_sweep_or_a_takeover_may_itself_fail_at_any_request() {
                 assert_eq!(site.files("out"), if is_sweep { OLD } else { NEW });
                 break;
             }
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_second_job_may_run_between_any_two_requests_of_the_first() {
+    for (old, overwrites) in [(&OLD[..], true), (&OLD[..], false), (&[], true), (&[], false)] {
+        for at in 0.. {
+            let (site, faulty) = (Site::with("out", old), Faulty::new(Fault::Overtaken, at));
+            let (all, mut second) = (faulty.file_systems(), None);
+            let first = tokio::select! {
+                first = site.run(&all, "out", !old.is_empty()) => first,
+                never = async {
+                    faulty.turn.wait().await;
+                    let begun = OutputJob::begin(&healthy(), &site.path("out"), overwrites, &[]).await;
+                    second = Some(async { begun?.commit(Vec::new()).await }.await);
+                    faulty.turn.wait().await;
+                    std::future::pending().await
+                } => never,
+            };
+            let Some(second) = second else { break };
+            let (seen, case) = (site.files(""), format!("at {at}, {overwrites}: {first:?} and {second:?}"));
+            let is_firsts = first.is_ok() && seen == NEW.map(|file| format!("out/{file}"));
+            assert!(is_firsts || (second.is_ok() && seen == ["out/_SUCCESS="]), "{case}: {seen:?}");
+            assert!(if overwrites { second.is_ok() } else { first.is_ok() != second.is_ok() }, "{case}");
+            assert_eq!(site.names(""), ["out"], "{case}");
         }
     }
 }
