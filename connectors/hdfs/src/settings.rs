@@ -10,6 +10,7 @@ use crate::namenode::messages::DataNodeId;
 use crate::refusals;
 
 const DEFAULT_PORT: u16 = 8020;
+const TRANSFER_PROTECTION: &str = "dfs.data.transfer.protection";
 
 /// A level of `hadoop.rpc.protection`, as its bit in SASL's negotiation.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -25,6 +26,8 @@ pub(crate) struct Kerberos {
     pub(crate) protection: Vec<Protection>,
     pub(crate) allow_simple: bool,
     pub(crate) principal: Principal,
+    /// The weakest level that blocks may travel at, if that is more than authentication.
+    pub(crate) block_protection: Option<Protection>,
 }
 
 #[derive(Debug, Clone)]
@@ -172,7 +175,9 @@ fn kerberos(conf: &Configuration) -> Result<Option<Kerberos>> {
         protection = vec![Protection::Privacy, Protection::Integrity, Protection::Authentication];
     }
     let allow_simple = conf.get_bool("ipc.client.fallback-to-simple-auth-allowed")?.unwrap_or(false);
-    Ok(Some(Kerberos { protection, allow_simple, principal: Principal::new(conf)? }))
+    let weakest = protection_levels(conf, TRANSFER_PROTECTION)?.into_iter().min_by_key(|level| *level as u8);
+    let block_protection = weakest.filter(|level| *level != Protection::Authentication);
+    Ok(Some(Kerberos { protection, allow_simple, block_protection, principal: Principal::new(conf)? }))
 }
 
 fn protection_levels(conf: &Configuration, key: &str) -> Result<Vec<Protection>> {
@@ -197,7 +202,6 @@ fn block_size(conf: &Configuration) -> Result<Option<u64>> {
 
 /// The settings of the block pipeline, in the terms of `hdfs-native`.
 fn block_transfer(conf: &Configuration) -> Result<Vec<(&'static str, String)>> {
-    const PROTECTION: &str = "dfs.data.transfer.protection";
     const ENABLE: &str = "dfs.client.block.write.replace-datanode-on-failure.enable";
     const POLICY: &str = "dfs.client.block.write.replace-datanode-on-failure.policy";
     const BEST_EFFORT: &str = "dfs.client.block.write.replace-datanode-on-failure.best-effort";
@@ -209,8 +213,10 @@ fn block_transfer(conf: &Configuration) -> Result<Vec<(&'static str, String)>> {
     let mut settings = vec![(BEST_EFFORT, best_effort.to_string())];
     settings.extend([ENABLE, POLICY].into_iter().filter_map(|key| Some((key, text(conf, key)?))));
     // Any value turns SASL on, at the strongest level that a DataNode offers.
-    if !protection_levels(conf, PROTECTION)?.is_empty() || text(conf, refusals::DATA_TRANSFER_RESOLVER).is_some() {
-        settings.push((PROTECTION, "privacy".to_owned()));
+    if !protection_levels(conf, TRANSFER_PROTECTION)?.is_empty()
+        || text(conf, refusals::DATA_TRANSFER_RESOLVER).is_some()
+    {
+        settings.push((TRANSFER_PROTECTION, "privacy".to_owned()));
     }
     Ok(settings)
 }

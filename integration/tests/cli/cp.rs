@@ -250,3 +250,11 @@ fn a_success_marker_comes_last_and_never_beside_or_above_a_failure() {
     cp(&[&from, &to, "--update", "--check"]).succeeds();
     assert_same(&from, &to);
 }
+
+#[test]
+fn a_proxy_user_is_put_to_the_namenode_without_kerberos_too() {
+    let folder = Folder::new();
+    let mut copy = cp(&[&folder.put("in", ""), &unique("hdfs://")]);
+    copy.env("HADOOP_USER_NAME", "alice").env("HADOOP_PROXY_USER", "bob");
+    assert_mentions(copy.fails(), &["alice is not allowed to impersonate bob"]);
+}

@@ -6,6 +6,8 @@
 //! The port is on loopback and acts as this user, so a caller must give a random key as its user name, and only one
 //! caller is served at a time.
 
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -19,8 +21,10 @@ use tokio_util::task::AbortOnDropHandle;
 use uuid::Uuid;
 
 use super::connection::{STATUS_ERROR, STATUS_SUCCESS, length_prefixed};
-use super::messages::{ConnectionContext, RequestHeader, RpcRequestHeader, RpcResponseHeader, Sasl};
-use super::{NameNodes, amendments, sasl};
+use super::messages::{
+    AddedBlock, BlockLocations, ConnectionContext, RequestHeader, RpcRequestHeader, RpcResponseHeader, Sasl,
+};
+use super::{NameNodes, amendments, sasl, transfer_protection};
 use crate::failure::Failure;
 use crate::runtime;
 
@@ -40,12 +44,19 @@ struct Shared {
     key: String,
     turn: Mutex<()>,
     lease_holder: OnceLock<String>,
+    is_protected: AtomicBool,
 }
 
 impl Gateway {
     pub(crate) async fn open(namenodes: Arc<NameNodes>) -> Result<Self, Failure> {
         let key = Uuid::new_v4().simple().to_string();
-        let shared = Arc::new(Shared { namenodes, key, turn: Mutex::new(()), lease_holder: OnceLock::new() });
+        let shared = Arc::new(Shared {
+            namenodes,
+            key,
+            turn: Mutex::new(()),
+            lease_holder: OnceLock::new(),
+            is_protected: AtomicBool::new(false),
+        });
         let listener = runtime::run(async { Ok(TcpListener::bind("127.0.0.1:0").await?) }).await?;
         let address = listener.local_addr()?.to_string();
         let accepting = runtime::handle().spawn(accept(listener, shared.clone()));
@@ -139,9 +150,27 @@ impl Shared {
             }
             _ => request.to_vec(),
         };
-        let is_opening = method == "getBlockLocations";
-        let response = self.namenodes.call_encoded(method, body).await?;
-        if is_opening { amendments::block_locations(response) } else { Ok(response.to_vec()) }
+        let response = self.namenodes.call_encoded(method.clone(), body).await?;
+        self.check_protection(&method, &response).await?;
+        if method == "getBlockLocations" { amendments::block_locations(response) } else { Ok(response.to_vec()) }
+    }
+
+    /// Holds back the first answer that names DataNodes until one of them is known to protect blocks.
+    async fn check_protection(&self, method: &str, response: &[u8]) -> Result<(), Failure> {
+        let settings = &self.namenodes.settings;
+        let Some(least) = settings.kerberos.as_ref().and_then(|it| it.block_protection) else { return Ok(()) };
+        let block = match method {
+            _ if self.is_protected.load(Relaxed) => None,
+            "addBlock" => Some(AddedBlock::decode_length_delimited(response)?.located),
+            "getBlockLocations" => {
+                BlockLocations::decode_length_delimited(response)?.locations.and_then(|it| it.last_block)
+            }
+            _ => None,
+        };
+        if let Some(block) = block {
+            self.is_protected.fetch_or(transfer_protection::check(&block.nodes, least, settings).await?, Relaxed);
+        }
+        Ok(())
     }
 }
 

@@ -9,6 +9,7 @@ mod gssapi;
 pub(crate) mod messages;
 mod principal;
 mod sasl;
+mod transfer_protection;
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;

@@ -16,6 +16,7 @@ const ROLE: &str = "KERBEROS_TEST_ROLE";
 async fn kerberos_gives_locations_reads_and_writes_at_every_protection() {
     match std::env::var(ROLE).as_deref() {
         Ok("alice") => return as_alice().await,
+        Ok("wary") => return demanding_more_than_is_offered().await,
         Ok(_) => return with_no_ticket().await,
         Err(_) => {}
     }
@@ -35,6 +36,25 @@ async fn kerberos_gives_locations_reads_and_writes_at_every_protection() {
     for protection in ["authentication", "integrity", "privacy"] {
         assert!(cluster.get(&format!("/alice/{protection}/part-00000")) == numbered(5000));
     }
+}
+
+#[test]
+#[ignore = "slow tier: a second secure cluster"]
+fn blocks_never_travel_with_less_protection_than_the_client_demands() {
+    let mut cluster =
+        MiniDfs::start("weak", &["--kerberos", "--datanodes=1", "dfs.data.transfer.protection=integrity"]);
+    cluster.put("/input", b"secret", 1024, 1);
+    cluster.run(&["fs", "-chmod", "777", "/"]);
+    std::fs::copy(cluster.folder.join("alice.keytab"), cluster.folder.join("wary.keytab")).unwrap();
+    run_child("wary", &cluster.folder);
+}
+
+async fn demanding_more_than_is_offered() {
+    const KEY: &str = "dfs.data.transfer.protection";
+    let client = connect(&[(KEY, "privacy")]).await.unwrap();
+    assert_fails_saying(client.read_all("/input").await, &[KEY, "auth-int"]);
+    assert_fails_saying(client.write("/output", &numbered(10)).await, &[KEY, "auth-int"]);
+    assert_eq!(connect(&[]).await.unwrap().read_all("/input").await.unwrap(), "secret");
 }
 
 fn run_child(role: &str, folder: &Path) {
