@@ -3,7 +3,6 @@
 use datafusion::arrow::error::ArrowError;
 use datafusion::error::DataFusionError;
 use datafusion::parquet::errors::ParquetError;
-use howdah_hadoop::FilePath;
 
 /// The result of planning or running SQL.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -17,17 +16,12 @@ pub enum Error {
     /// A file could not be read or written.
     #[error("{0}")]
     Storage(#[from] howdah_hadoop::Error),
+    /// A CSV file was cut into splits, but may have a line break in a value. Read whole, it may be fine.
+    #[error("{0}")]
+    Unsplittable(String),
 }
 
 impl Error {
-    /// Names the file, unless the store already has.
-    pub(super) fn reading(path: &FilePath, error: impl Into<Self>, advice: &str) -> Self {
-        match error.into() {
-            Self::Query(cause) => Self::Query(format!("cannot read {path}: {cause}{advice}")),
-            storage => storage,
-        }
-    }
-
     fn of(error: &(dyn std::error::Error + 'static)) -> Self {
         let mut chain = std::iter::successors(Some(error), |error| error.source());
         let ours = chain.find_map(|error| error.downcast_ref::<Self>().cloned());
@@ -48,6 +42,16 @@ impl From<DataFusionError> for Error {
                 Self::Query(format!("line {}, column {}: {cause}", span.start.line, span.start.column))
             }
             (error, _) => error,
+        }
+    }
+}
+
+impl From<howdah_tables::Error> for Error {
+    fn from(error: howdah_tables::Error) -> Self {
+        match error {
+            howdah_tables::Error::Invalid(message) => Self::Query(message),
+            howdah_tables::Error::Storage(error) => Self::Storage(error),
+            howdah_tables::Error::Unsplittable(_) => Self::Unsplittable(error.to_string()),
         }
     }
 }

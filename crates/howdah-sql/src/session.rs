@@ -9,9 +9,9 @@ use datafusion::logical_expr::{self, CreateExternalTable, DdlStatement, LogicalP
 use datafusion::prelude::SessionContext;
 use datafusion::sql::parser::{self, DFParser};
 use howdah_hadoop::{FilePath, FileSystems};
+use howdah_tables::Kind;
 
 use super::error::refuse;
-use super::options::{Format, Kind};
 use super::physical::for_each_table;
 use super::settings::{self, Settings};
 use super::table::{FileTable, Storage};
@@ -62,7 +62,7 @@ impl Session {
         let mut state = settings::state(settings.config()?);
         let factory: Arc<dyn TableProviderFactory> = Arc::new(storage.clone());
         *state.table_factories_mut() =
-            ["PARQUET", "CSV", "JSON", "NDJSON"].map(|name| (name.to_owned(), factory.clone())).into();
+            ["PARQUET", "CSV", "JSON", "NDJSON", "TEXT"].map(|name| (name.to_owned(), factory.clone())).into();
         Ok(Self { context: SessionContext::new_with_state(state), storage, settings })
     }
 
@@ -85,7 +85,11 @@ impl Session {
             ),
             LogicalPlan::Copy(copy) => {
                 let rows = self.physical_plan(&copy.input, whole_csv_files).await?;
-                let sink = Sink::new(copy, rows.schema(), self.storage.file_systems.configuration())?;
+                let (format, configuration) = (copy.file_type.get_ext(), self.storage.file_systems.configuration());
+                let zone = self.context.state().config_options().execution.time_zone.clone();
+                let zone = zone.as_deref().unwrap_or("UTC");
+                let (target, by) = (&copy.output_url, &copy.partition_by);
+                let sink = Sink::new(target, Some(&format), &copy.options, by, rows.schema(), configuration, zone)?;
                 let mut inputs = Vec::new();
                 for_each_table(&copy.input, |table| inputs.extend(table.paths().cloned()))?;
                 return Ok(Planned::Copy(self.stage(sink.prepare(rows))?, sink, inputs));
@@ -100,8 +104,8 @@ impl Session {
     async fn logical_plan(&self, mut statement: parser::Statement) -> Result<LogicalPlan> {
         if let parser::Statement::CopyTo(copy) = &mut statement {
             let target = FilePath::parse(&copy.target, self.storage.file_systems.configuration())?;
-            let kind = Format::of_name(&target)?.map_or(Kind::Parquet, |format| format.kind);
-            copy.stored_as.get_or_insert_with(|| kind.extension().into());
+            let kind = Kind::of_path(&target)?.unwrap_or(Kind::Parquet);
+            copy.stored_as.get_or_insert_with(|| kind.name().into());
         }
         let (state, text, mut paths) = (self.context.state(), statement.to_string(), Vec::new());
         // The name of a new table is no path, and its LOCATION may be spelt the same.
@@ -131,6 +135,12 @@ impl TableProviderFactory for Storage {
         _: &dyn catalog::Session,
         command: &CreateExternalTable,
     ) -> datafusion::common::Result<Arc<dyn TableProvider>> {
-        Ok(Arc::new(FileTable::declared(self, command).await?))
+        let promises = !command.order_exprs.is_empty() || !command.constraints.is_empty();
+        if promises || command.unbounded || !command.column_defaults.is_empty() {
+            refuse!("an external table takes no UNBOUNDED, WITH ORDER, key or DEFAULT");
+        }
+        let (location, columns) = (command.locations.join(","), command.schema.inner().fields());
+        let (format, by) = (&command.file_type, &command.table_partition_cols);
+        Ok(Arc::new(FileTable::declared(self, format, &location, &command.options, columns, by).await?))
     }
 }

@@ -16,7 +16,6 @@ pub(super) const PARTITIONS: &str = "datafusion.execution.target_partitions";
 const CHANGEABLE: &[&str] = &[
     "datafusion.execution.batch_size",
     "datafusion.execution.parquet.pruning",
-    "datafusion.execution.parquet.pushdown_filters",
     "datafusion.execution.spill_compression",
     PARTITIONS,
     "datafusion.execution.time_zone",

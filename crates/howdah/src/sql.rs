@@ -5,7 +5,7 @@ mod stages;
 use crate::driver::{Origin, deep};
 use crate::{Context, Error, Output, Rdd, Result};
 use howdah_core::blocking::{block_on, runtime};
-use howdah_core::classify;
+use howdah_core::classify::{self, Cause};
 use howdah_hadoop::FilePath;
 use howdah_sql::{self as sql, Batch, Planned, Printable, Session, Sink, Statement};
 use serde::de::DeserializeOwned;
@@ -82,6 +82,7 @@ fn sql_error(error: sql::Error) -> Error {
     match error {
         sql::Error::Query(message) => classify::invalid(message),
         sql::Error::Storage(error) => error.into(),
+        sql::Error::Unsplittable(message) => classify::with_cause(Cause::UnsplittableInput, classify::invalid(message)),
     }
 }
 
@@ -117,10 +118,10 @@ impl Context {
                 self.run_planned(origin, planned?, *overwrite)
             };
             let rows = match run(false) {
-                Err(error) if sql::needs_whole_csv_files(&error.to_string()) => {
+                Err(error) if classify::cause(&error) == Some(Cause::UnsplittableInput) => {
                     self.driver.history.warn(
                         "a CSV file has a quoted line break or a bad row, so the statement starts again with one task \
-                         for each file; the table option newlines_in_values skips the first try"
+                         for each file; the table option multiLine skips the first try"
                             .into(),
                     );
                     run(true)

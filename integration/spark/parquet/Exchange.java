@@ -2,7 +2,10 @@ import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
 
-/** Writes a partitioned table to BASE/spark, and checks that BASE/CODEC holds the same rows for each codec named. */
+/**
+ * Writes a partitioned table to BASE/spark, and checks that BASE/CODEC holds the same rows for each codec named. It also
+ * writes a row in the legacy calendar to BASE/legacy.
+ */
 public class Exchange {
   public static void main(String[] args) {
     SparkSession spark = SparkSession.builder().config("spark.sql.session.timeZone", "UTC").getOrCreate();
@@ -27,6 +30,9 @@ public class Exchange {
         throw new AssertionError(args[index] + " holds " + text(read) + ", not " + text(rows));
       }
     }
+    spark.conf().set("spark.sql.parquet.datetimeRebaseModeInWrite", "LEGACY");
+    spark.conf().set("spark.sql.parquet.int96RebaseModeInWrite", "LEGACY");
+    spark.sql("select date'0001-01-01' day, timestamp'1500-06-15 01:02:03' at").write().parquet(args[0] + "/legacy");
     spark.stop();
   }
 

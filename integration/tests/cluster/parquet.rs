@@ -3,7 +3,7 @@
 use crate::support::Rig;
 use chrono::{DateTime, NaiveDate, Utc};
 use howdah::hadoop::codec::Codec;
-use howdah::{Context, Output};
+use howdah::{Context, Data, Output};
 use howdah_integration::{Folder, Run, assert_mentions, unique};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -15,6 +15,8 @@ trials!(
     every_row_group_is_read_once_beside_its_block_and_only_in_the_wanted_columns,
     columns_are_matched_by_name_and_folders_fill_the_rest,
     what_cannot_be_read_or_written_is_named,
+    rdds_and_sql_read_the_same_rows_and_refuse_the_same_tables,
+    decimals_are_rounded_as_spark_rounds_them,
 );
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -80,6 +82,77 @@ fn spark_reads_each_codec_and_we_read_its_partitioned_table() {
     let mut read = context.parquet_file::<Rich>(folder.path("spark")).collect().unwrap();
     read.sort_by_key(|row| row.id);
     assert_eq!(read, rows);
+
+    #[derive(Debug, PartialEq, Serialize, Deserialize)]
+    struct Old {
+        day: NaiveDate,
+        at: DateTime<Utc>,
+    }
+    let old = Old { day: "0001-01-01".parse().unwrap(), at: "1500-06-15T01:02:03Z".parse().unwrap() };
+    assert_eq!(both_ways::<Old>(&context, &folder.path("legacy")), [old]);
+}
+
+/// The rows of `table`, which an RDD and SQL must agree on.
+#[track_caller]
+fn both_ways<T: Data + PartialEq + std::fmt::Debug>(context: &Context, table: &str) -> Vec<T> {
+    let rows = context.parquet_file::<T>(table).collect().unwrap();
+    assert_eq!(context.sql(format!("select * from '{table}'")).unwrap()[0].to_vec::<T>().unwrap(), rows);
+    rows
+}
+
+fn rdds_and_sql_read_the_same_rows_and_refuse_the_same_tables() {
+    #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+    struct Item {
+        sku: i32,
+        note: Option<String>,
+    }
+    #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+    struct Order {
+        items: Vec<Item>,
+        day: i32,
+    }
+    #[derive(Serialize, Deserialize)]
+    #[serde(rename_all = "UPPERCASE")]
+    struct LoudItem {
+        sku: i16,
+    }
+    #[derive(Serialize, Deserialize)]
+    #[serde(rename_all = "UPPERCASE")]
+    struct LoudOrder {
+        items: Vec<LoudItem>,
+    }
+    let (context, folder) = (Context::local(2), Folder::new());
+    let stale = Order { items: vec![Item { sku: 1, note: Some("new".into()) }], day: 0 };
+    context.parallelize([stale.clone()], 1).save_as_parquet_file(folder.path("t/day=1")).unwrap();
+    let loud = context.parallelize([LoudOrder { items: vec![LoudItem { sku: 2 }] }], 1);
+    loud.save_as_parquet_file(folder.path("t/day=2/late")).unwrap();
+    folder.put("t/day=2/more.parquet._COPYING_", "PAR1");
+    let expected = [Order { day: 1, ..stale.clone() }, Order { items: vec![Item { sku: 2, note: None }], day: 2 }];
+    assert_eq!(both_ways::<Order>(&context, &folder.path("t")), expected);
+    assert_eq!(both_ways::<Order>(&context, &folder.path("t/day=1")), [stale]);
+
+    folder.put("t/_delta_log/0.json", "{}");
+    for table in ["t", "t/day=1/*.parquet"].map(|table| folder.path(table)) {
+        assert_mentions(context.parquet_file::<Order>(&table).collect().unwrap_err(), &["Delta"]);
+        assert_mentions(context.sql(format!("select * from '{table}'")).unwrap_err(), &["Delta"]);
+    }
+}
+
+fn decimals_are_rounded_as_spark_rounds_them() {
+    #[derive(Debug, PartialEq, Serialize, Deserialize)]
+    struct Bill {
+        prices: Vec<Option<Price>>,
+        tip: Option<(Price, bool)>,
+    }
+    let (context, folder) = (Context::local(2), Folder::new());
+    let bill =
+        |prices: &[&str]| Bill { prices: prices.iter().map(|it| Some(Price(it.to_string()))).collect(), tip: None };
+    context.parallelize([bill(&["1.005", "-1.005", "0.994"])], 1).save_as_parquet_file(folder.path("t")).unwrap();
+    assert_eq!(both_ways::<Bill>(&context, &folder.path("t")), [bill(&["1.01", "-1.01", "0.99"])]);
+    for unfit in ["1e18", "one", ""] {
+        let saved = context.parallelize([bill(&[unfit])], 1).save_as_parquet_file(folder.path("u"));
+        assert_mentions(saved.unwrap_err(), &["prices", "DECIMAL(20,2)"]);
+    }
 }
 
 fn every_row_group_is_read_once_beside_its_block_and_only_in_the_wanted_columns() {

@@ -1,8 +1,9 @@
 //! A whole file as a stream of text.
 
 use bytes::Bytes;
+use encoding_rs::Encoding;
 
-use super::settings::{Charset, encoding};
+use super::settings::{Charset, encoding, encoding_named};
 use super::source::Source;
 use crate::Result;
 use crate::codec::Codec;
@@ -14,7 +15,16 @@ pub struct DecodedText(Source);
 impl DecodedText {
     /// Starts fetching `file`, which must be a split of a whole file, without waiting for it.
     pub fn open(file: &FileSplit, context: &ReadContext) -> Result<Self> {
-        let (encoding, codec) = (encoding(context.configuration())?, Codec::of_file(file.path())?);
+        Self::open_in(file, context, encoding(context.configuration())?)
+    }
+
+    /// As [`open`](Self::open), in the encoding that `label` names rather than the job's.
+    pub fn open_as(file: &FileSplit, context: &ReadContext, label: &str) -> Result<Self> {
+        Self::open_in(file, context, encoding_named("the option encoding", label)?)
+    }
+
+    fn open_in(file: &FileSplit, context: &ReadContext, encoding: &'static Encoding) -> Result<Self> {
+        let codec = Codec::of_file(file.path())?;
         let charset = Charset { encoding, path: file.path().clone(), context: context.clone() };
         Ok(Self(Source::new(context.open(file), codec).converted(charset)))
     }

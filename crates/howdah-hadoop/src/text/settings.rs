@@ -54,8 +54,13 @@ impl LineSettings {
 
 pub(super) fn encoding(conf: &Configuration) -> Result<&'static Encoding> {
     let Some(label) = conf.get(ENCODING).filter(|label| !label.is_empty()) else { return Ok(UTF_8) };
+    encoding_named(ENCODING, &label)
+}
+
+/// `key` is what gave the label.
+pub(super) fn encoding_named(key: &str, label: &str) -> Result<&'static Encoding> {
     Encoding::for_label_no_replacement(label.as_bytes()).ok_or_else(|| {
-        Error::setting(ENCODING, format!("{label:?} is not known; use a name such as utf-8, gbk, latin1 or utf-16"))
+        Error::setting(key, format!("{label:?} is not known; use a name such as utf-8, gbk, latin1 or utf-16"))
     })
 }
 

@@ -2,106 +2,94 @@
 
 use super::schema::{columns_of, field_names};
 use crate::Data;
-use arrow_array::{RecordBatch, StringArray};
-use arrow_cast::{CastOptions, cast_with_options};
-use arrow_schema::{DataType, Field, FieldRef, Schema, TimeUnit};
+use arrow_array::{ArrayRef, RecordBatch};
+use arrow_schema::{DataType, Field, FieldRef, Fields};
 use howdah_hadoop::FilePath;
+use howdah_tables::{Error, Result, folders, match_names, respell};
 use itertools::Itertools;
-use parquet::basic::Type;
-use parquet::schema::types::SchemaDescriptor;
-use percent_encoding::percent_decode_str;
+use std::cell::RefCell;
+use std::collections::HashSet;
+use std::marker::PhantomData;
 use std::sync::Arc;
 
-/// How Hive and Spark name the folder of rows whose value is null.
-const NULL_FOLDER: &str = "__HIVE_DEFAULT_PARTITION__";
-
 /// Where the fields of a record come from in one file.
-pub(super) struct Columns {
-    /// The index of each column to read, in rising order, and its field's name.
-    stored: Vec<(usize, &'static str)>,
-    from_folders: Vec<(FieldRef, Option<String>)>,
+pub(super) struct Columns<T> {
+    path: FilePath,
+    /// The table's partition columns. As in Spark, folders give these even if the file stores them too.
+    partition_columns: Vec<String>,
+    chosen: RefCell<Chosen>,
+    record: PhantomData<fn() -> T>,
+}
+
+/// What is known once the file's footer has been read.
+#[derive(Default)]
+struct Chosen {
+    /// Each with its one value.
+    from_folders: Vec<(FieldRef, ArrayRef)>,
     all_names: String,
 }
 
-impl Columns {
-    pub(super) fn new<T: Data>(path: &FilePath, schema: &Schema) -> Result<Self, String> {
-        let mut lacking = field_names::<T>()?.to_vec();
-        let names: Vec<&str> = schema.fields().iter().map(|field| field.name().as_str()).collect();
-        let mut stored = Vec::new();
-        // Hive writes names in lower case, and Spark pays no heed to case.
-        for is_match in [<str as PartialEq>::eq as fn(&str, &str) -> bool, str::eq_ignore_ascii_case] {
-            for (index, name) in names.iter().enumerate() {
-                let is_free = stored.iter().all(|(taken, _)| *taken != index);
-                if let Some(at) = lacking.iter().position(|field| is_free && is_match(field, name)) {
-                    stored.push((index, lacking.remove(at)));
-                }
+impl<T: Data> Columns<T> {
+    pub(super) fn new(path: &FilePath, bases: &HashSet<FilePath>) -> Self {
+        let partition_columns = folders::names(bases, path);
+        Self { path: path.clone(), partition_columns, chosen: RefCell::default(), record: PhantomData }
+    }
+
+    /// Those of the file's columns that the record needs, under the names of its fields.
+    pub(super) fn choose(&self, stored: &Fields) -> Result<Fields> {
+        let names = field_names::<T>().map_err(|reason| self.mismatch(&reason))?;
+        let find = |fields: &Fields| match_names(names, fields).map_err(|reason| self.mismatch(&reason));
+        let as_fields = |names: &[String]| -> Fields {
+            names.iter().unique_by(|name| name.to_lowercase()).map(|it| Field::new(it, DataType::Null, true)).collect()
+        };
+        let (in_file, in_partitions) = (find(stored)?, find(&as_fields(&self.partition_columns))?);
+        let in_path = find(&as_fields(&folders::names(&HashSet::new(), &self.path)))?;
+        let traced = columns_of::<T>().unwrap_or_default();
+
+        let (mut wanted, mut chosen) = (Vec::new(), self.chosen.borrow_mut());
+        for (index, &name) in names.iter().enumerate() {
+            let own_type = traced.find(name).map_or(&DataType::Utf8, |(_, field)| field.data_type());
+            if let (Some(position), None) = (in_file[index], in_partitions[index]) {
+                let data_type = respell(stored[position].data_type(), own_type);
+                wanted.push(Field::new(name, data_type, stored[position].is_nullable()));
+            } else if in_path[index].is_some() {
+                let field = Arc::new(Field::new(name, own_type.clone(), true));
+                chosen.from_folders.push((field.clone(), folders::values([&self.path], &field, "UTC")?));
             }
         }
-        stored.sort_unstable();
-
-        let decode = |text| percent_decode_str(text).decode_utf8_lossy();
-        let mut from_folders = Vec::new();
-        for (name, value) in path.path().rsplit('/').skip(1).filter_map(|folder| folder.split_once('=')) {
-            let Some(at) = lacking.iter().position(|field| field.eq_ignore_ascii_case(&decode(name))) else { continue };
-            let name = lacking.remove(at);
-            let traced = columns_of::<T>().ok().and_then(|fields| Some(fields.find(name)?.1.data_type().clone()));
-            let field = Arc::new(Field::new(name, traced.unwrap_or(DataType::Utf8), true));
-            from_folders.push((field, (value != NULL_FOLDER).then(|| decode(value).into_owned())));
+        chosen.all_names = stored.iter().map(|field| field.name()).join(", ");
+        if wanted.is_empty() && chosen.from_folders.is_empty() {
+            let (names, all_names) = (names.join(", "), &chosen.all_names);
+            return Err(self.mismatch(&format!("it has none of the columns {names}; it has {all_names}")));
         }
-        let all_names = names.iter().join(", ");
-        if stored.is_empty() && from_folders.is_empty() {
-            return Err(format!("it has none of the columns {}; it has {all_names}", lacking.join(", ")));
-        }
-        Ok(Self { stored, from_folders, all_names })
+        Ok(wanted.into())
     }
 
-    pub(super) fn indices(&self) -> impl Iterator<Item = usize> {
-        self.stored.iter().map(|(index, _)| *index)
-    }
-
-    /// The records in `batch`, which holds the columns at [`Self::indices`].
-    pub(super) fn records<T: Data>(&self, batch: &RecordBatch) -> Result<Vec<T>, String> {
-        let rename = |(field, (_, name)): (&FieldRef, &(usize, &str))| Arc::new(Field::clone(field).with_name(*name));
-        let mut fields: Vec<FieldRef> = batch.schema_ref().fields().iter().zip(&self.stored).map(rename).collect();
-        let mut arrays = batch.columns().to_vec();
-        for (field, value) in &self.from_folders {
-            let texts = StringArray::from(vec![value.as_deref(); batch.num_rows()]);
-            let values =
-                cast_with_options(&texts, field.data_type(), &CastOptions { safe: false, ..Default::default() });
-            arrays.push(
-                values.map_err(|error| format!("its folder does not fit the field `{}`: {error}", field.name()))?,
-            );
+    /// The records in `batch`, which holds the chosen columns.
+    pub(super) fn records(&self, batch: &RecordBatch) -> Result<Vec<T>> {
+        let chosen = self.chosen.borrow();
+        let (mut fields, mut arrays) = (batch.schema_ref().fields().to_vec(), batch.columns().to_vec());
+        for (field, value) in &chosen.from_folders {
             fields.push(field.clone());
+            arrays.push(folders::repeat(value, batch.num_rows())?);
         }
-        serde_arrow::from_arrow(&fields, &arrays).map_err(|error| match reason(&error) {
-            reason if reason.contains("missing field") => {
-                format!("{reason}; make it an Option, or name one of the columns {}", self.all_names)
-            }
-            reason => format!("{reason}; give the field the column's type, in an Option if it can be null"),
+        serde_arrow::from_arrow(&fields, &arrays).map_err(|error| {
+            self.mismatch(&match reason(&error) {
+                // `serde_arrow` keeps only the words of serde's errors. They choose the advice, and nothing else.
+                reason if reason.contains("missing field") => {
+                    format!("{reason}; make it an Option, or name one of the columns {}", chosen.all_names)
+                }
+                reason => format!("{reason}; give the field the column's type, in an Option if it can be null"),
+            })
         })
+    }
+
+    fn mismatch(&self, reason: &str) -> Error {
+        Error::Invalid(format!("cannot read {} as {}: {reason}", self.path, std::any::type_name::<T>()))
     }
 }
 
 /// What went wrong, with the column and its type.
 pub(super) fn reason(error: &serde_arrow::Error) -> String {
     error.to_string().trim_start_matches("Error: ").replace("field: \"$.", "column: \"")
-}
-
-/// `schema` with its INT96 columns, which are Spark's timestamps, as microseconds in UTC. As nanoseconds, years such
-/// as 9999 would overflow.
-pub(super) fn with_spark_timestamps(schema: &Schema, stored: &SchemaDescriptor) -> Schema {
-    fn convert(field: &FieldRef, leaves: &mut impl Iterator<Item = Type>) -> FieldRef {
-        let data_type = match field.data_type() {
-            DataType::Struct(fields) => DataType::Struct(fields.iter().map(|field| convert(field, leaves)).collect()),
-            DataType::List(element) => DataType::List(convert(element, leaves)),
-            DataType::Map(entries, sorted) => DataType::Map(convert(entries, leaves), *sorted),
-            other => match leaves.next() {
-                Some(Type::INT96) => DataType::Timestamp(TimeUnit::Microsecond, Some("UTC".into())),
-                _ => other.clone(),
-            },
-        };
-        Arc::new(Field::clone(field).with_data_type(data_type))
-    }
-    let mut leaves = stored.columns().iter().map(|column| column.physical_type());
-    Schema::new(schema.fields().iter().map(|field| convert(field, &mut leaves)).collect_vec())
 }

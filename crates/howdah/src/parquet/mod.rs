@@ -1,7 +1,6 @@
 //! Parquet files as RDDs of serde structs.
 
 mod columns;
-mod fetch;
 mod read;
 mod schema;
 mod write;
@@ -9,13 +8,14 @@ mod write;
 use crate::driver::Origin;
 use crate::{Context, Data, Output, Rdd, Result};
 use howdah_core::classify;
-use read::ParquetFormat;
+use read::ParquetRdd;
 
 impl Context {
     /// The rows of Parquet files, as a struct whose fields name the columns to read.
     ///
     /// `paths` is as for [`Self::text_file`]. Subfolders such as `day=2026-01-31` are entered, and give their value to
-    /// a field of that name. A column that can be null, or that some files lack, needs an `Option`.
+    /// a field of that name. A column that can be null, or that some files lack, needs an `Option`. The folder of a
+    /// Delta, Hudi, Iceberg or transactional Hive table is refused.
     ///
     /// ```
     /// #[derive(serde::Serialize, serde::Deserialize)]
@@ -39,7 +39,7 @@ impl Context {
     /// As [`Self::parquet_file`], in about `min_partitions` partitions or more. A row group is never cut.
     #[track_caller]
     pub fn parquet_file_in<T: Data>(&self, min_partitions: usize, paths: impl AsRef<str>) -> Rdd<T> {
-        self.read_files(Origin::here("parquet_file"), paths.as_ref(), ParquetFormat::<T>::new(), min_partitions)
+        Rdd::define(self, Origin::here("parquet_file"), ParquetRdd::new(self, paths.as_ref(), min_partitions))
     }
 }
 
@@ -57,4 +57,9 @@ impl<T: Data> Rdd<T> {
             options.write(records, part)
         })
     }
+}
+
+/// Keeps a store's failure as it was, so that the task is tried again if that may help.
+fn failed(error: howdah_tables::Error) -> crate::Error {
+    howdah_hadoop::Error::from(error).into()
 }

@@ -1,5 +1,7 @@
 //! Queries over files as people really save them.
 
+mod spark;
+
 use super::{error, lines};
 use howdah_integration::{Folder, Report, Run, assert_mentions, howdah, unique};
 
@@ -113,22 +115,29 @@ fn every_folder_below_the_literal_path_can_be_a_column() {
 }
 
 #[test]
-fn a_value_past_the_sample_is_never_cut_to_fit() {
+fn a_filter_skips_row_groups_and_loses_no_row() {
     let folder = Folder::new();
-    let late = |name: &str, header: &str, early: &str, last: &str| {
-        let file = folder.put(name, format!("{header}{}{last}\n", format!("{early}\n").repeat(2000)));
-        format!("select * from '{file}' order by 1 desc limit 1")
+    let (table, report) = (folder.path("t"), folder.path("report.json"));
+    let rows = "select cast(value as int) as n, 'k' || cast(value + 100000 as string) as k, md5(cast(value as string)) as noise, \
+                case when value = 7 then null else cast(value as double) end as x from generate_series(1, 40000)";
+    lines(&format!("copy ({rows}) to '{table}' options (max_row_group_size '1000')"), &[]);
+    let read = |filter: &str| {
+        let count =
+            lines(&format!("select count(noise) from '{table}' where {filter}"), &["--report", &report]).remove(1);
+        (count, Report::read(&report).attempts().map(|task| task.input_bytes).sum::<u64>())
     };
-    let moments = late("moments.csv", "t\n", "2026-01-02 03:04:05", "2026-01-02 03:04:05.678");
-    assert_eq!(lines(&moments, &[]), ["t", "2026-01-02T03:04:05.678"]);
-    assert_eq!(lines(&late("days.csv", "d\n", "2026-01-02", "2026-01-03"), &[]), ["d", "2026-01-03"]);
-    assert_mentions(error(&late("t.csv", "d\n", "2026-01-02", "2026-01-02 03:04:05"), &[]), &["t.csv", "a time"]);
-    for (early, last) in [("9", "9.99"), ("[9]", "[9.99]"), ("{\"b\": [9]}", "{\"b\": [9.99]}")] {
-        let query = late("t.json", "", &format!("{{\"a\": {early}}}"), &format!("{{\"a\": {last}}}"));
-        assert_mentions(error(&query, &[]), &["t.json", "9.99"]);
+    let (_, all) = read("n % 2 = 0");
+    for (filter, expected) in [
+        ("n = 5 or 39999 < n", "2"),
+        ("n between 10 and 19 and n <> 11", "9"),
+        ("n in (1, 2, 3, 4, 5000)", "5"),
+        ("k like 'k10001%'", "10"),
+        ("x is null", "1"),
+        ("x < 3", "2"),
+    ] {
+        let (count, bytes) = read(filter);
+        assert!(count == expected && bytes < all / 3, "{filter}: {count} rows from {bytes} of {all} bytes");
     }
-    let nested = folder.put("nested.json", "{\"a\": {\"b\": [9, null], \"c\": null}}");
-    assert_eq!(lines(&format!("select a['b'][1] + 1 as n from '{nested}'"), &[]), ["n", "10"]);
 }
 
 #[test]
@@ -152,16 +161,15 @@ fn an_unclosed_quote_is_named_in_every_dialect() {
 }
 
 #[test]
-fn a_declared_column_in_the_wrong_case_is_not_taken_for_a_missing_one() {
+fn a_declared_column_matches_in_any_case() {
     let folder = Folder::new();
     for format in ["parquet", "json"] {
         let table = folder.path(format);
-        lines(&format!("copy (select 7 as \"userId\") to '{table}' stored as {format}"), &[]);
-        let read = |column: &str| {
-            format!("create external table t ({column} bigint) stored as {format} location '{table}'; select * from t")
-        };
-        assert_mentions(error(&read("userId"), &[]), &["userid", "\"userId\""]);
-        assert_eq!(lines(&read("\"userId\""), &[]), ["userId", "7"]);
+        let script = format!(
+            "copy (select 7 as `userId`) to '{table}' stored as {format};
+             create external table t (userid bigint) stored as {format} location '{table}'; select * from t"
+        );
+        assert_eq!(lines(&script, &[])[2..], ["userid", "7"]);
     }
 }
 
@@ -172,10 +180,12 @@ fn bad_files_are_named() {
     assert_mentions(select(folder.path("missing.csv")), &["missing.csv", "does not exist"]);
     assert_mentions(select(folder.put("bad.parquet", "this is not Parquet")), &["bad.parquet", "footer"]);
     assert_mentions(select(folder.put("data.bin", "1")), &["data.bin", "STORED AS"]);
-    assert_mentions(select(folder.put("array.json", "[{\"n\": 1}]")), &["array.json", "one object"]);
-    assert_mentions(select(folder.put("late.csv", format!("n\n{}oops\n", "1\n".repeat(2000)))), &["late.csv", "oops"]);
+    assert_mentions(select(folder.put("array.json", "[1, 2]")), &["array.json", "one object"]);
+    assert_mentions(
+        select(folder.put("late.csv", format!("n\n{}2,oops\n", "1\n".repeat(2000)))),
+        &["line 2002", "oops"],
+    );
 
-    // The swapped file is not among those that give the columns.
     for index in 0..20 {
         folder.put(&format!("s{index:02}.csv"), if index == 1 { "b,a\n1,2\n" } else { "a,b\n1,2\n" });
     }

@@ -44,7 +44,7 @@ impl Fetcher {
                 return Err(Error::invalid(format!("cannot read {path}: encrypted Parquet is not supported")));
             }
             _ => {
-                return Err(Error::invalid(format!("{path} is not a Parquet file, or is cut short: it has no footer")));
+                return Err(Error::corrupt(path, self.file.length, "it has no footer, and may not be Parquet at all"));
             }
         };
         let end = self.file.length - TRAILER_BYTES;

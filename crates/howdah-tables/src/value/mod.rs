@@ -1,0 +1,17 @@
+//! Single values as text: reading them, guessing their type, and printing them.
+
+mod column;
+mod guess;
+mod number;
+mod pattern;
+mod print;
+mod time;
+mod zone;
+
+pub(crate) use self::column::{Column, Values};
+pub(crate) use self::guess::Guess;
+pub(crate) use self::number::parse_decimal;
+pub(crate) use self::pattern::Patterns;
+pub(crate) use self::print::{Printer, Printing};
+pub(crate) use self::time::Parsing;
+pub(crate) use self::zone::Zone;

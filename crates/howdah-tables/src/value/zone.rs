@@ -1,0 +1,75 @@
+//! Time zones, with Java's rules for the hours that a change of clocks skips or repeats.
+
+use arrow::array::timezone::Tz;
+use chrono::{NaiveDateTime, Offset, TimeDelta, TimeZone};
+use serde::{Deserialize, Serialize};
+
+use crate::error::refuse;
+use crate::options::Options;
+use crate::{Error, Result};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub(crate) struct Zone {
+    /// As Arrow spells it.
+    name: String,
+    rules: Tz,
+}
+
+impl Zone {
+    pub(crate) fn utc() -> Self {
+        Self::parse("Z").expect("UTC is a zone")
+    }
+
+    /// Takes a name such as `Europe/Oslo`, or an offset such as `Z`, `+01:00` or `GMT+1`.
+    pub(crate) fn parse(text: &str) -> Result<Self> {
+        let offset = ["UTC", "GMT"].iter().find_map(|prefix| text.strip_prefix(prefix)).unwrap_or(text);
+        let name = match offset.as_bytes() {
+            [] | [b'Z'] => "+00:00".to_owned(),
+            [b'+' | b'-', b'0'..=b'9'] | [b'+' | b'-', b'0'..=b'9', b':', ..] => {
+                format!("{}0{}", &offset[..1], &offset[1..])
+            }
+            [b'+' | b'-', ..] => offset.to_owned(),
+            _ => text.to_owned(),
+        };
+        let Ok(rules) = name.parse() else {
+            refuse!("{text:?} is not a time zone; use a name such as Europe/Oslo, or an offset such as +01:00")
+        };
+        Ok(Self { name, rules })
+    }
+
+    pub(crate) fn option(options: &mut Options) -> Result<Option<Self>> {
+        options.text(&["timeZone"])?.as_deref().map(Self::parse).transpose()
+    }
+
+    pub(crate) fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// How many seconds its clocks are ahead of UTC at this time in UTC.
+    pub(crate) fn offset_at(&self, instant: NaiveDateTime) -> i32 {
+        self.rules.offset_from_utc_datetime(&instant).fix().local_minus_utc()
+    }
+
+    /// The same for a time on its own clocks. One that is skipped or repeated has the offset from before the change.
+    pub(crate) fn offset_of_local(&self, local: NaiveDateTime) -> i32 {
+        match self.rules.offset_from_local_datetime(&local).earliest() {
+            Some(offset) => offset.fix().local_minus_utc(),
+            None => self.offset_at(local - TimeDelta::days(1)),
+        }
+    }
+}
+
+impl TryFrom<String> for Zone {
+    type Error = Error;
+
+    fn try_from(name: String) -> Result<Self> {
+        Self::parse(&name)
+    }
+}
+
+impl From<Zone> for String {
+    fn from(zone: Zone) -> Self {
+        zone.name
+    }
+}
