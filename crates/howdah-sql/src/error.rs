@@ -37,11 +37,10 @@ impl From<DataFusionError> for Error {
                 "a task needs more than its share of howdah.executor.memory; raise that ({cause})"
             ));
         }
-        match (Self::of(&error), error.diagnostic().and_then(|diagnostic| diagnostic.span)) {
-            (Self::Query(cause), Some(span)) if !cause.contains("Line: ") => {
-                Self::Query(format!("line {}, column {}: {cause}", span.start.line, span.start.column))
-            }
-            (error, _) => error,
+        // The optimizer's and the operators' names around a cause mean nothing to a user.
+        match error.find_root() {
+            DataFusionError::Plan(cause) | DataFusionError::Execution(cause) => Self::Query(cause.clone()),
+            _ => Self::of(&error),
         }
     }
 }

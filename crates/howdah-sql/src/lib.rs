@@ -7,6 +7,7 @@
 //! This is a seam with the `howdah` crate. Programs use `howdah::Context::sql`.
 
 mod batch;
+mod dialect;
 mod distribute;
 mod error;
 mod execution;

@@ -1,25 +1,27 @@
 //! Plans statements, and keeps the tables, views and settings that earlier ones made.
 
+use std::collections::{HashMap, HashSet};
+use std::pin::pin;
 use std::sync::Arc;
 
-use async_trait::async_trait;
-use datafusion::catalog::{self, TableProvider, TableProviderFactory};
-use datafusion::common::TableReference;
-use datafusion::logical_expr::{self, CreateExternalTable, DdlStatement, LogicalPlan};
+use datafusion::arrow::array::{ArrayRef, BooleanArray, RecordBatch, StringArray};
+use datafusion::arrow::datatypes::FieldRef;
+use datafusion::catalog::TableProvider;
+use datafusion::common::ScalarValue;
+use datafusion::logical_expr::{ExplainOption, LogicalPlanBuilder};
 use datafusion::prelude::SessionContext;
-use datafusion::sql::parser::{self, DFParser};
 use howdah_hadoop::{FilePath, FileSystems};
-use howdah_tables::Kind;
 
+use super::dialect::{self, Binder, Bound, Catalog, Entry, Files, Script, View, Zone, on_large_stack};
 use super::error::refuse;
 use super::physical::for_each_table;
-use super::settings::{self, Settings};
+use super::settings::{self, Settings, TIME_ZONE};
 use super::table::{FileTable, Storage};
 use super::{Batch, Result, Sink, Stage};
 
 /// One parsed statement.
 #[derive(Clone)]
-pub struct Statement(parser::Statement);
+pub struct Statement(Arc<dialect::Statement>);
 
 /// What is left to do for a statement.
 pub enum Planned {
@@ -40,107 +42,181 @@ pub struct Session {
     pub(crate) context: SessionContext,
     pub(crate) storage: Storage,
     pub(crate) settings: Settings,
+    catalog: Catalog,
 }
 
 impl Statement {
     /// The statements of `text`, which has semicolons between them.
     pub fn parse(text: &str) -> Result<Vec<Self>> {
-        Ok(DFParser::parse_sql(text.trim_start_matches('\u{feff}'))?.into_iter().map(Self).collect())
+        Ok(dialect::parse_statements(text)?.into_iter().map(|statement| Self(Arc::new(statement))).collect())
+    }
+
+    /// Whether `text` ends in a semicolon that is in no string or comment.
+    pub fn is_complete(text: &str) -> bool {
+        dialect::ends_statement(text)
     }
 }
 
 impl Session {
-    /// A session for a cluster of `parallelism` cores. It takes the configuration's `datafusion.` keys as `SET` does.
+    /// A session for a cluster of `parallelism` cores. It takes the configuration's keys for SQL as `SET` does.
     pub fn new(file_systems: FileSystems, parallelism: usize) -> Result<Self> {
         let mut settings = Settings::default();
+        settings.set(TIME_ZONE, &Zone::local().to_string())?;
         for (key, value) in file_systems.configuration().entries() {
-            if key.starts_with("datafusion.") || key.starts_with("ballista.") {
+            if settings::is_for_sql(&key) {
                 settings.set(&key, &value)?;
             }
         }
-        let storage = Storage { file_systems, parallelism };
-        let mut state = settings::state(settings.config()?);
-        let factory: Arc<dyn TableProviderFactory> = Arc::new(storage.clone());
-        *state.table_factories_mut() =
-            ["PARQUET", "CSV", "JSON", "NDJSON", "TEXT"].map(|name| (name.to_owned(), factory.clone())).into();
-        Ok(Self { context: SessionContext::new_with_state(state), storage, settings })
+        let context = SessionContext::new_with_state(settings::state(settings.config()?));
+        Ok(Self { context, storage: Storage { file_systems, parallelism }, settings, catalog: Catalog::default() })
+    }
+
+    /// Gives a value to the marker `:name`. It acts as a literal of its type, and is never read as SQL.
+    pub fn bind(&mut self, name: &str, value: ScalarValue) {
+        self.catalog.set_parameter(name, value);
+    }
+
+    /// The zone in which timestamps are read and printed.
+    pub fn time_zone(&self) -> String {
+        self.context.copied_config().options().execution.time_zone.clone().unwrap_or_else(|| Zone::UTC.to_string())
     }
 
     /// Plans a statement. With `whole_csv_files`, no CSV file is cut into splits.
     pub async fn plan(&mut self, statement: &Statement, whole_csv_files: bool) -> Result<Planned> {
-        let plan = self.logical_plan(statement.0.clone()).await?;
-        match &plan {
-            LogicalPlan::Statement(logical_expr::Statement::SetVariable(set)) => {
-                self.settings.set(&set.variable, &set.value)?;
+        let mut planning = pin!(self.planned(&statement.0, whole_csv_files));
+        std::future::poll_fn(|context| on_large_stack(|| planning.as_mut().poll(context))).await
+    }
+
+    async fn planned(&mut self, statement: &dialect::Statement, whole_csv_files: bool) -> Result<Planned> {
+        use dialect::Statement::*;
+        match statement {
+            Query(query) => return self.rows(self.bound(query).await?, whole_csv_files).await,
+            Copy { query, files } => return self.copy(self.bound(query).await?, files, whole_csv_files).await,
+            Explain { query, is_analyzed, is_verbose } => {
+                let format = self.context.copied_config().options().explain.format.clone();
+                let option = ExplainOption::default().with_analyze(*is_analyzed).with_verbose(*is_verbose);
+                let option = if *is_analyzed || *is_verbose { option } else { option.with_format(format) };
+                let plan = LogicalPlanBuilder::from(self.bound(query).await?.plan).explain_option_format(option)?;
+                return self.query(&plan.build()?, whole_csv_files).await;
             }
-            LogicalPlan::Ddl(
-                DdlStatement::CreateExternalTable(_)
-                | DdlStatement::CreateView(_)
-                | DdlStatement::DropTable(_)
-                | DdlStatement::DropView(_),
-            ) => {}
-            LogicalPlan::Ddl(_) | LogicalPlan::Dml(_) | LogicalPlan::Statement(_) => refuse!(
-                "this kind of statement is not supported; use SELECT, COPY ... TO, CREATE EXTERNAL TABLE, CREATE \
-                 VIEW, DROP, SET, DESCRIBE, SHOW or EXPLAIN"
-            ),
-            LogicalPlan::Copy(copy) => {
-                let rows = self.physical_plan(&copy.input, whole_csv_files).await?;
-                let (format, configuration) = (copy.file_type.get_ext(), self.storage.file_systems.configuration());
-                let zone = self.context.state().config_options().execution.time_zone.clone();
-                let zone = zone.as_deref().unwrap_or("UTC");
-                let (target, by) = (&copy.output_url, &copy.partition_by);
-                let sink = Sink::new(target, Some(&format), &copy.options, by, rows.schema(), configuration, zone)?;
-                let mut inputs = Vec::new();
-                for_each_table(&copy.input, |table| inputs.extend(table.paths().cloned()))?;
-                return Ok(Planned::Copy(self.stage(sink.prepare(rows))?, sink, inputs));
+            Describe(query) => {
+                let (names, types): (Vec<_>, Vec<_>) = self.bound(query).await?.described().unzip();
+                let comments = Arc::new(StringArray::new_null(names.len()));
+                return listing([("col_name", texts(names)), ("data_type", texts(types)), ("comment", comments)]);
             }
-            _ => return self.query(&plan, whole_csv_files).await,
+            ShowColumns(table) => {
+                return listing([("col_name", texts(self.bound(table).await?.described().map(|(name, _)| name)))]);
+            }
+            ShowFunctions => return listing([("function", texts(dialect::function_names(&self.context.state())))]),
+            ShowTables => {
+                let (names, count) = (texts(self.catalog.names()), self.catalog.names().count());
+                let are_temporary = Arc::new(BooleanArray::from(vec![true; count]));
+                return listing([
+                    ("namespace", texts(vec![""; count])),
+                    ("tableName", names),
+                    ("isTemporary", are_temporary),
+                ]);
+            }
+            Set { key, value: None } => {
+                return listing([("key", texts([key])), ("value", texts([self.settings.get(key)?]))]);
+            }
+            Set { key, value: Some(value) } => self.set(key, value)?,
+            SetTimeZone(None) => self.set(TIME_ZONE, &Zone::local().to_string())?,
+            SetTimeZone(Some(zone)) => {
+                let zone = Binder::new(&self.context.state(), &self.catalog, &HashMap::new())?.time_zone(zone)?;
+                self.set(TIME_ZONE, &zone.to_string())?;
+            }
+            CreateView { name, existing, .. } | CreateTable { name, existing, .. }
+                if !self.catalog.may_create(name, *existing)? => {}
+            CreateView { name, columns, query, .. } => {
+                let view =
+                    View { script: query.clone(), columns: columns.clone(), zone: Zone::parse(&self.time_zone())? };
+                self.create_view(name, view).await?;
+            }
+            CreateTable { name, columns, files, has_spark_defaults, .. } => {
+                let table = self.declared(files, columns, *has_spark_defaults).await?;
+                self.catalog.replace(name, Some(Entry::Table(Arc::new(table))));
+            }
+            Drop { name, may_be_missing } => {
+                if self.catalog.replace(name, None).is_none() && !may_be_missing {
+                    refuse!("there is no table or view named {name}");
+                }
+            }
         }
-        self.context.execute_logical_plan(plan).await?;
         Ok(Planned::Done)
     }
 
+    fn set(&mut self, key: &str, value: &str) -> Result<()> {
+        self.settings.set(key, value)?;
+        self.context = SessionContext::new_with_state(settings::state(self.settings.config()?));
+        Ok(())
+    }
+
     /// A path in place of a table's name is a table for this statement alone, so the next sees the files afresh.
-    async fn logical_plan(&self, mut statement: parser::Statement) -> Result<LogicalPlan> {
-        if let parser::Statement::CopyTo(copy) = &mut statement {
-            let target = FilePath::parse(&copy.target, self.storage.file_systems.configuration())?;
-            let kind = Kind::of_path(&target)?.unwrap_or(Kind::Parquet);
-            copy.stored_as.get_or_insert_with(|| kind.name().into());
+    async fn bound(&self, query: &Script) -> Result<Bound> {
+        let mut tables = HashMap::new();
+        for (format, path) in self.catalog.locations(query)? {
+            let table = match format.clone() {
+                None => FileTable::at(&self.storage, &path).await?,
+                format => {
+                    self.declared(&Files { location: path.clone(), format, ..Files::default() }, &[], true).await?
+                }
+            };
+            tables.insert((format, path), Arc::new(table) as Arc<dyn TableProvider>);
         }
-        let (state, text, mut paths) = (self.context.state(), statement.to_string(), Vec::new());
-        // The name of a new table is no path, and its LOCATION may be spelt the same.
-        let names = match statement {
-            parser::Statement::CreateExternalTable(_) => Vec::new(),
-            _ => state.resolve_table_references(&statement)?,
-        };
-        for name in names {
-            let TableReference::Bare { table } = &name else { continue };
-            let is_path = table.contains('/') || text.contains(&format!("'{}'", table.replace('\'', "''")));
-            if !is_path || self.context.table_exist(name.clone())? {
-                continue;
+        Binder::new(&self.context.state(), &self.catalog, &tables)?.bind(query)
+    }
+
+    /// A view is tried under its name, since it may be defined in terms of itself.
+    async fn create_view(&mut self, name: &str, view: View) -> Result<()> {
+        let replaced = self.catalog.replace(name, Some(Entry::View(view)));
+        let tried = self.bound(&Script::all_of(name)).await.and_then(|bound| check_names(&bound, "a view"));
+        tried.inspect_err(|_| drop(self.catalog.replace(name, replaced)))
+    }
+
+    async fn rows(&self, bound: Bound, whole_csv_files: bool) -> Result<Planned> {
+        Ok(match self.query(&bound.plan, whole_csv_files).await? {
+            Planned::Query(stage, columns) => {
+                Planned::Query(stage, Batch::empty(Arc::new(bound.named(columns.0.schema_ref()))))
             }
-            self.context.register_table(name.clone(), Arc::new(FileTable::at(&self.storage, table).await?))?;
-            paths.push(name);
+            other => other,
+        })
+    }
+
+    async fn copy(&self, bound: Bound, files: &Files, whole_csv_files: bool) -> Result<Planned> {
+        check_names(&bound, "a file")?;
+        let rows = self.physical_plan(&bound.plan, whole_csv_files).await?;
+        let Files { location, format, partitioned_by, options } = files;
+        let (configuration, zone) = (self.storage.file_systems.configuration(), self.time_zone());
+        let sink =
+            Sink::new(location, format.as_deref(), options, partitioned_by, rows.schema(), configuration, &zone)?;
+        let mut inputs = Vec::new();
+        for_each_table(&bound.plan, |table| inputs.extend(table.paths().cloned()))?;
+        Ok(Planned::Copy(self.stage(sink.prepare(rows))?, sink, inputs))
+    }
+
+    async fn declared(&self, files: &Files, columns: &[FieldRef], has_spark_defaults: bool) -> Result<FileTable> {
+        let Files { location, format, partitioned_by, options } = files;
+        let format = format.as_deref().unwrap_or_default();
+        match has_spark_defaults {
+            true => FileTable::using(&self.storage, format, location, options, columns, partitioned_by).await,
+            false => FileTable::declared(&self.storage, format, location, options, columns, partitioned_by).await,
         }
-        let plan = state.statement_to_plan(statement).await;
-        paths.into_iter().try_for_each(|name| self.context.deregister_table(name).map(drop))?;
-        Ok(plan?)
     }
 }
 
-#[async_trait]
-impl TableProviderFactory for Storage {
-    async fn create(
-        &self,
-        _: &dyn catalog::Session,
-        command: &CreateExternalTable,
-    ) -> datafusion::common::Result<Arc<dyn TableProvider>> {
-        let promises = !command.order_exprs.is_empty() || !command.constraints.is_empty();
-        if promises || command.unbounded || !command.column_defaults.is_empty() {
-            refuse!("an external table takes no UNBOUNDED, WITH ORDER, key or DEFAULT");
-        }
-        let (location, columns) = (command.locations.join(","), command.schema.inner().fields());
-        let (format, by) = (&command.file_type, &command.table_partition_cols);
-        Ok(Arc::new(FileTable::declared(self, format, &location, &command.options, columns, by).await?))
+fn check_names(bound: &Bound, what: &str) -> Result<()> {
+    let mut seen = HashSet::new();
+    match bound.described().find(|(name, _)| !seen.insert(name.to_lowercase())) {
+        Some((name, _)) => refuse!("{what} cannot have two columns named {name}; give one an alias"),
+        None => Ok(()),
     }
+}
+
+fn texts(texts: impl IntoIterator<Item = impl AsRef<str>>) -> ArrayRef {
+    Arc::new(texts.into_iter().map(Some).collect::<StringArray>())
+}
+
+fn listing<const N: usize>(columns: [(&str, ArrayRef); N]) -> Result<Planned> {
+    Ok(Planned::Rows(vec![Batch(RecordBatch::try_from_iter(columns)?)]))
 }

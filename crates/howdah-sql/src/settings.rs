@@ -8,9 +8,11 @@ use datafusion::prelude::SessionConfig;
 use serde::{Deserialize, Serialize};
 
 use super::Result;
+use super::dialect::Zone;
 use super::error::refuse;
 
 pub(super) const PARTITIONS: &str = "datafusion.execution.target_partitions";
+pub(super) const TIME_ZONE: &str = "datafusion.execution.time_zone";
 
 /// Any other key would be ignored by our scans and writers, or would give a plan that only one process can run.
 const CHANGEABLE: &[&str] = &[
@@ -18,28 +20,29 @@ const CHANGEABLE: &[&str] = &[
     "datafusion.execution.parquet.pruning",
     "datafusion.execution.spill_compression",
     PARTITIONS,
-    "datafusion.execution.time_zone",
+    TIME_ZONE,
     "datafusion.explain.format",
     "datafusion.optimizer.hash_join_single_partition_threshold",
     "datafusion.optimizer.hash_join_single_partition_threshold_rows",
     "datafusion.optimizer.prefer_hash_join",
-    "datafusion.sql_parser.default_null_ordering",
-    "datafusion.sql_parser.enable_ident_normalization",
-    "datafusion.sql_parser.parse_float_as_decimal",
 ];
+
+/// Spark's keys for the same settings.
+const SPARK_KEYS: &[(&str, &str)] =
+    &[("spark.sql.session.timeZone", TIME_ZONE), ("spark.sql.shuffle.partitions", PARTITIONS)];
+
+/// Spark's keys that choose a dialect, with the only value that they have here.
+const DIALECT: &[(&str, &str)] = &[("spark.sql.ansi.enabled", "true"), ("spark.sql.caseSensitive", "false")];
 
 const FIXED: &[(&str, &str)] = &[
     // These pass rows or state between partitions inside one process.
     ("datafusion.optimizer.enable_round_robin_repartition", "false"),
     ("datafusion.optimizer.enable_dynamic_filter_pushdown", "false"),
     ("datafusion.optimizer.enable_physical_uncorrelated_scalar_subquery", "false"),
-    ("datafusion.execution.enable_recursive_ctes", "false"),
-    // A slice of string views takes all of their buffers into a shuffle.
-    ("datafusion.sql_parser.map_string_types_to_utf8view", "false"),
+    // A lazy AND or OR may be NULL by its type, where the one that it replaces may not.
+    ("datafusion.execution.skip_physical_aggregate_schema_check", "true"),
     // Spark's timestamps reach the year 9999, and nanoseconds only 2262.
     ("datafusion.execution.parquet.coerce_int96", "us"),
-    ("datafusion.sql_parser.collect_spans", "true"),
-    ("datafusion.catalog.information_schema", "true"),
 ];
 
 const MOST_PARTITIONS: usize = 100_000;
@@ -50,7 +53,7 @@ pub(super) static FUNCTIONS: LazyLock<SessionState> = LazyLock::new(|| state(Ses
 /// The functions and rules that the driver and the tasks must agree on.
 pub(super) fn state(config: SessionConfig) -> SessionState {
     let builder = SessionStateBuilder::new().with_default_features().with_config(config);
-    crate::execution::install(crate::functions::install(builder)).build()
+    crate::dialect::install(crate::execution::install(crate::functions::install(builder)))
 }
 
 /// What the user has changed. It travels with tasks, and no key in it can hold a secret.
@@ -58,22 +61,27 @@ pub(super) fn state(config: SessionConfig) -> SessionState {
 pub(super) struct Settings(BTreeMap<String, String>);
 
 impl Settings {
-    pub(super) fn set(&mut self, key: &str, value: &str) -> Result<()> {
-        if !CHANGEABLE.contains(&key) {
-            refuse!(
-                "{key} cannot be set for SQL; give Hadoop's and Howdah's settings with -D, and choose DataFusion's \
-                 from {}",
-                CHANGEABLE.join(", ")
-            );
+    pub(super) fn set(&mut self, given: &str, value: &str) -> Result<()> {
+        if let Some((_, only)) = DIALECT.iter().find(|(key, _)| *key == given) {
+            return if value.eq_ignore_ascii_case(only) { Ok(()) } else { refuse!("{given} can only be {only}") };
         }
+        let key = changeable(given)?;
+        let value = &if key == TIME_ZONE { Zone::parse(value)?.to_string() } else { value.to_owned() };
         if key == PARTITIONS && !value.parse().is_ok_and(|count: usize| (1..=MOST_PARTITIONS).contains(&count)) {
-            refuse!("{key} is {value:?}, but must be from 1 to {MOST_PARTITIONS}");
+            refuse!("{given} is {value:?}, but must be from 1 to {MOST_PARTITIONS}");
         }
         if let Err(error) = SessionConfig::new().options_mut().set(key, value) {
-            refuse!("{key} cannot be {value:?}: {}", error.find_root());
+            refuse!("{given} cannot be {value:?}: {}", error.find_root());
         }
         self.0.insert(key.to_owned(), value.to_owned());
         Ok(())
+    }
+
+    pub(super) fn get(&self, given: &str) -> Result<&str> {
+        match DIALECT.iter().find(|(key, _)| *key == given) {
+            Some((_, only)) => Ok(only),
+            None => Ok(self.0.get(changeable(given)?).map_or("<undefined>", String::as_str)),
+        }
     }
 
     pub(super) fn is_set(&self, key: &str) -> bool {
@@ -87,4 +95,24 @@ impl Settings {
         }
         Ok(config)
     }
+}
+
+/// DataFusion's key for a setting that users may change.
+fn changeable(given: &str) -> Result<&str> {
+    let key = SPARK_KEYS.iter().find(|(sparks, _)| *sparks == given).map_or(given, |(_, key)| key);
+    if !CHANGEABLE.contains(&key) {
+        let keys: Vec<_> = SPARK_KEYS.iter().map(|(sparks, _)| sparks).chain(CHANGEABLE).copied().collect();
+        refuse!(
+            "{given} cannot be set for SQL; give Hadoop's and Howdah's settings with -D, or choose from {}",
+            keys.join(", ")
+        );
+    }
+    Ok(key)
+}
+
+/// Whether a key of the job's configuration is taken as `SET` takes it.
+pub(super) fn is_for_sql(key: &str) -> bool {
+    key.starts_with("datafusion.")
+        || key.starts_with("ballista.")
+        || SPARK_KEYS.iter().chain(DIALECT).any(|(own, _)| *own == key)
 }

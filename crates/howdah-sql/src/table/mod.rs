@@ -72,7 +72,6 @@ impl FileTable {
     }
 
     /// The table of Spark's `USING format`, which has Spark's defaults.
-    #[allow(dead_code)]
     pub(super) async fn using(
         storage: &Storage,
         format: &str,

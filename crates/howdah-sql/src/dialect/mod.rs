@@ -1,0 +1,32 @@
+//! Spark 4's SQL, with ANSI on: `syntax` parses it, `bind` makes a plan of it, and `value` has the casts and operators
+//! that the plan calls.
+
+mod bind;
+mod catalog;
+mod limits;
+mod logic;
+mod syntax;
+mod types;
+mod value;
+
+use std::sync::Arc;
+
+use datafusion::execution::{SessionState, SessionStateBuilder};
+
+pub(crate) use bind::{Binder, Bound, function_names};
+pub(crate) use catalog::{Catalog, Entry, View};
+pub(crate) use limits::on_large_stack;
+pub(crate) use syntax::{Files, Script, Statement, ends_statement, parse_statements, parse_type};
+pub(crate) use types::{common_type, list_of, map_of, timestamp_type, type_name};
+pub(crate) use value::calendar::{add_months, parse_date, parse_timestamp};
+pub(crate) use value::cast::{cast, try_cast};
+pub(crate) use value::text::{double_text, float_text, to_text};
+pub(crate) use value::zone::Zone;
+
+/// Finishes a session's state, which has all of its functions and rules.
+pub(crate) fn install(mut builder: SessionStateBuilder) -> SessionState {
+    builder.scalar_functions().get_or_insert_default().extend(value::kernel::FUNCTIONS.iter().cloned());
+    let state = builder.build();
+    let planner = logic::LazyPlanner(state.query_planner().clone());
+    SessionStateBuilder::new_from_existing(state).with_query_planner(Arc::new(planner)).build()
+}
