@@ -13,7 +13,7 @@ use arrow::util::display::array_value_to_string;
 
 use crate::error::excerpt;
 use crate::names::{match_names, names_of};
-use crate::types::{key_and_value, type_name};
+use crate::types::{interval_as_integer, key_and_value, type_name};
 use crate::value::parse_decimal;
 
 /// Gives scalars another type, or says why they cannot have it.
@@ -122,6 +122,9 @@ fn exactly(array: &ArrayRef, to: &DataType) -> Result<ArrayRef, String> {
         (Timestamp(unit, _), Timestamp(wanted, zone)) => {
             let moments = retag(array, Timestamp(*unit, zone.clone()))?;
             if unit <= wanted { cast(&moments, to) } else { if_unchanged(&moments, to) }
+        }
+        _ if interval_as_integer(to).as_ref() == Some(from) || interval_as_integer(from).as_ref() == Some(to) => {
+            retag(array, to.clone())
         }
         _ if from.is_numeric() && to.is_numeric() => if_unchanged(array, to),
         _ => Err(format!("it is stored as {}, which cannot be read as {}", type_name(from), type_name(to))),

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use arrow::datatypes::{DECIMAL128_MAX_PRECISION, DataType, Field, FieldRef, Fields, TimeUnit};
+use arrow::datatypes::{
+    DECIMAL128_MAX_PRECISION, DataType, Field, FieldRef, Fields, IntervalUnit, Schema, SchemaRef, TimeUnit,
+};
 
 use crate::names::{match_names, names_of};
 
@@ -23,7 +25,7 @@ pub(crate) fn list_of(item: DataType) -> DataType {
     DataType::new_list(item, true)
 }
 
-fn map_of(key: DataType, value: DataType) -> DataType {
+pub(crate) fn map_of(key: DataType, value: DataType) -> DataType {
     let pair = vec![Field::new("key", key, false), Field::new("value", value, true)];
     DataType::Map(Arc::new(Field::new_struct("entries", pair, false)), false)
 }
@@ -55,6 +57,12 @@ pub fn map_scalars(data_type: &DataType, change: &mut impl FnMut(&DataType) -> D
         }
         scalar => change(scalar),
     }
+}
+
+/// The same for all of `fields`.
+pub(crate) fn change_scalars(fields: &[FieldRef], mut change: impl FnMut(&DataType) -> DataType) -> SchemaRef {
+    let fields = fields.iter().map(|field| with_type(field, map_scalars(field.data_type(), &mut change)));
+    Arc::new(Schema::new(fields.collect::<Vec<_>>()))
 }
 
 pub(crate) fn spark_fields(fields: &[FieldRef]) -> Fields {
@@ -92,6 +100,15 @@ pub(crate) fn spark_type(data_type: &DataType) -> DataType {
     }
 }
 
+/// The integer type that Spark stores an interval as.
+pub(crate) fn interval_as_integer(data_type: &DataType) -> Option<DataType> {
+    match data_type {
+        DataType::Interval(IntervalUnit::YearMonth) => Some(DataType::Int32),
+        DataType::Duration(TimeUnit::Microsecond) => Some(DataType::Int64),
+        _ => None,
+    }
+}
+
 /// A type as SQL writes it.
 pub(crate) fn type_name(data_type: &DataType) -> String {
     use DataType::*;
@@ -107,6 +124,8 @@ pub(crate) fn type_name(data_type: &DataType) -> String {
         Decimal128(digits, scale) => format!("DECIMAL({digits},{scale})"),
         Timestamp(_, Some(_)) => "TIMESTAMP".into(),
         Timestamp(_, None) => "TIMESTAMP_NTZ".into(),
+        Interval(IntervalUnit::YearMonth) => "INTERVAL YEAR TO MONTH".into(),
+        Duration(TimeUnit::Microsecond) => "INTERVAL DAY TO SECOND".into(),
         List(_) => "ARRAY".into(),
         Map(..) => "MAP".into(),
         Struct(_) => "STRUCT".into(),

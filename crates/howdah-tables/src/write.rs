@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::compute::partition;
-use arrow::datatypes::{DataType, FieldRef, Schema, SchemaRef, TimeUnit};
+use arrow::datatypes::{DataType, Schema, SchemaRef, TimeUnit};
 use howdah_hadoop::codec::{Codec, Encoder};
 use howdah_hadoop::{FilePath, PartWriter, PendingFile};
 use serde::{Deserialize, Serialize};
@@ -17,7 +17,7 @@ use crate::format::{codec_option, has_tabs};
 use crate::names::match_names;
 use crate::options::Options;
 use crate::parquet::ParquetWriter;
-use crate::types::{map_scalars, spark_fields, type_name, with_type};
+use crate::types::{change_scalars, spark_fields, type_name};
 use crate::value::Zone;
 use crate::wire::Columns;
 use crate::{Error, Kind, Result, csv, folders, json, parquet, text};
@@ -227,9 +227,4 @@ fn partition_columns(schema: &Schema, names: &[String]) -> Result<Vec<usize>> {
         Some((position, _)) => Ok(position),
     };
     names.iter().zip(positions.map_err(Error::Invalid)?).map(check).collect()
-}
-
-fn change_scalars(fields: &[FieldRef], mut change: impl FnMut(&DataType) -> DataType) -> SchemaRef {
-    let fields = fields.iter().map(|field| with_type(field, map_scalars(field.data_type(), &mut change)));
-    Arc::new(Schema::new(fields.collect::<Vec<_>>()))
 }

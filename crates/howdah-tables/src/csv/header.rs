@@ -51,7 +51,9 @@ pub(super) fn is_header(records: &Records, header: Header, columns: &[&str], ori
 
 /// Whether `first` is a title above the header, judging by a `later` row: it fills far less of its line.
 pub(super) fn is_title(first: &[String], later: &[String], parsing: &Parsing) -> bool {
-    let filled = first.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1);
+    // pandas leaves the names of an index blank, and those come first.
+    let blank_start = first.iter().position(|cell| !cell.is_empty()).unwrap_or(0);
+    let filled = blank_start + first.iter().filter(|cell| !cell.is_empty()).count();
     let is_name = |cell: &String| !cell.is_empty() && Guess::Nothing.with(cell, parsing) == Guess::Text;
     later.len() >= 2 * filled.max(1) && later.iter().all(is_name)
 }

@@ -151,6 +151,9 @@ impl Inference<'_> {
         let Some((path, first)) = &self.first else { return Ok(()) };
         // Under a real header, blank names are what Spark would take.
         let is_trusted = self.options.header == Header::Present && records.fault().is_none();
+        // Where bad rows are expected, a long one is no sign against several names.
+        let is_trusted = is_trusted
+            || (self.options.rows.mode != Mode::FailFast && first.len() > 1 && !first.contains(&String::new()));
         if is_trusted || !header::is_title(first, &header::cells(records), &self.parsing) {
             return Ok(());
         }

@@ -4,6 +4,7 @@ mod calendar;
 mod fetch;
 mod footer;
 mod foreign;
+mod intervals;
 mod read;
 mod statistics;
 mod write;
@@ -109,7 +110,8 @@ pub(crate) fn columns(
             if !declared.is_empty() {
                 continue;
             }
-            let mut fields = spark_fields(footer.fields()).to_vec();
+            let mut fields =
+                intervals::restore(spark_fields(footer.fields()), footer.value_of(intervals::SPARK_SCHEMA)).to_vec();
             let positions = match_names(&names_of(in_folders), footer.fields());
             for (column, position) in in_folders.iter().zip(positions.unwrap_or_default()) {
                 position.into_iter().for_each(|position| fields[position] = column.clone());

@@ -7,18 +7,22 @@ use std::io::{Write, sink};
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use arrow::datatypes::{Schema, SchemaRef};
+use arrow::datatypes::{DataType, Schema, SchemaRef};
 use howdah_hadoop::codec::Codec;
 use parquet::arrow::ArrowSchemaConverter;
 use parquet::arrow::arrow_writer::{ArrowRowGroupWriterFactory, compute_leaves};
 use parquet::basic::{Compression, GzipLevel, ZstdLevel};
+use parquet::file::metadata::KeyValue;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::SerializedFileWriter;
 use serde::{Deserialize, Serialize};
 
-use crate::Result;
+use super::intervals;
+use crate::adapt::adapt;
 use crate::error::refuse;
 use crate::options::Options;
+use crate::types::{change_scalars, interval_as_integer};
+use crate::{Error, Result};
 
 const ROW_GROUP_ROWS: usize = 1 << 20;
 /// What an array takes besides its values.
@@ -99,11 +103,30 @@ impl WriteOptions {
     }
 }
 
+fn with_integers_for_intervals(schema: &Schema) -> Result<SchemaRef> {
+    let mut has_other_interval = false;
+    let stored = change_scalars(schema.fields(), |scalar| {
+        interval_as_integer(scalar).unwrap_or_else(|| {
+            has_other_interval |= matches!(scalar, DataType::Interval(_) | DataType::Duration(_));
+            scalar.clone()
+        })
+    });
+    if has_other_interval {
+        refuse!("Parquet holds only intervals of YEAR TO MONTH or DAY TO SECOND; cast any other to STRING");
+    }
+    Ok(stored)
+}
+
 impl<W: Write + Send> ParquetWriter<W> {
     /// Starts a file. A row group ends once its rows take `row_group_bytes` of memory.
     pub fn new(out: W, schema: SchemaRef, options: &WriteOptions, row_group_bytes: usize) -> Result<Self> {
+        let (given, schema) = (schema.clone(), with_integers_for_intervals(&schema)?);
         let stored = ArrowSchemaConverter::new().convert(&schema)?.root_schema_ptr();
-        let file = SerializedFileWriter::new(out, stored, Arc::new(options.properties()?))?;
+        let mut file = SerializedFileWriter::new(out, stored, Arc::new(options.properties()?))?;
+        if given.fields() != schema.fields() {
+            let described = intervals::describe(&DataType::Struct(given.fields().clone()));
+            file.append_key_value_metadata(KeyValue::new(intervals::SPARK_SCHEMA.into(), described.to_string()));
+        }
         let (most_rows, most_bytes) = (options.row_group_rows, row_group_bytes);
         Ok(Self { file, schema, held: Vec::new(), rows: 0, bytes: 0, most_rows, most_bytes })
     }
@@ -145,7 +168,8 @@ impl<W: Write + Send> ParquetWriter<W> {
             let factory = ArrowRowGroupWriterFactory::new(&alone, Arc::new(Schema::new([field.clone()])));
             let mut encoders = factory.create_column_writers(0)?;
             for batch in &self.held {
-                for (encoder, leaf) in encoders.iter_mut().zip(compute_leaves(field, batch.column(position))?) {
+                let values = adapt(batch.column(position), field.data_type()).map_err(Error::Invalid)?;
+                for (encoder, leaf) in encoders.iter_mut().zip(compute_leaves(field, &values)?) {
                     encoder.write(&leaf)?;
                 }
             }

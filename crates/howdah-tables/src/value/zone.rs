@@ -1,7 +1,7 @@
 //! Time zones, with Java's rules for the hours that a change of clocks skips or repeats.
 
 use arrow::array::timezone::Tz;
-use chrono::{NaiveDateTime, Offset, TimeDelta, TimeZone};
+use chrono::{Datelike, NaiveDateTime, Offset, TimeDelta, TimeZone};
 use serde::{Deserialize, Serialize};
 
 use crate::error::refuse;
@@ -48,16 +48,22 @@ impl Zone {
 
     /// How many seconds its clocks are ahead of UTC at this time in UTC.
     pub(crate) fn offset_at(&self, instant: NaiveDateTime) -> i32 {
-        self.rules.offset_from_utc_datetime(&instant).fix().local_minus_utc()
+        self.rules.offset_from_utc_datetime(&in_listed_year(instant)).fix().local_minus_utc()
     }
 
     /// The same for a time on its own clocks. One that is skipped or repeated has the offset from before the change.
     pub(crate) fn offset_of_local(&self, local: NaiveDateTime) -> i32 {
-        match self.rules.offset_from_local_datetime(&local).earliest() {
+        match self.rules.offset_from_local_datetime(&in_listed_year(local)).earliest() {
             Some(offset) => offset.fix().local_minus_utc(),
             None => self.offset_at(local - TimeDelta::days(1)),
         }
     }
+}
+
+/// The rules are listed only up to 2099. The last ones hold for ever, so a year with the same weekdays has the same.
+fn in_listed_year(time: NaiveDateTime) -> NaiveDateTime {
+    let mut twins = (2040..=2099).rev().take_while(|_| time.year() > 2099).filter_map(|year| time.with_year(year));
+    twins.find(|twin| twin.weekday() == time.weekday()).unwrap_or(time)
 }
 
 impl TryFrom<String> for Zone {

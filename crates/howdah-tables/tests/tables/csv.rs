@@ -59,6 +59,8 @@ fn declared_types_are_read_as_spark_reads_them() {
             "{'price':100.00,'at':'2026-11-01T05:30:00Z'}"
         ]
     );
+    let end_of_time = csv("9999-12-31 23:59:59").declare(&columns[1..2]).in_zone("Australia/Sydney");
+    assert_eq!(end_of_time.rows(), ["{'at':'9999-12-31T12:59:59Z'}"]);
     csv("999.995").declare(&columns[..1]).is_refused(&["price", "999.995", "DECIMAL(5,2)"]);
     csv("128").declare(&[("n", Int8)]).is_refused(&["128", "TINYINT"]);
     let patterns = |text| {
@@ -114,6 +116,7 @@ fn files_as_people_save_them_give_the_same_rows_or_name_the_cause() {
         csv(&text).is_refused(&["title", "line 3", "skipRows to 2"]);
         assert_eq!(csv(&text).option("skipRows", "2").rows(), rows);
     }
+    csv("Tree,,Size,\nid,name,low,high\n1,ash,2,3").is_refused(&["title", "skipRows to 1"]);
     assert_eq!(file("t.csv", b"name\nK\xf6ln").option("encoding", "latin1").rows(), ["{'name':'Köln'}"]);
 }
 
@@ -160,7 +163,10 @@ fn bad_rows_fail_unless_a_mode_says_otherwise() {
             "{'id':6,'name':'oak'}"
         ]
     );
-    assert_eq!(csv("id,name\n1,ash\noops\n").option("mode", "DROPMALFORMED").rows(), ["{'id':1,'name':'ash'}"]);
+    assert_eq!(
+        csv("id,name\n1,ash\noops\nnot,a,row,either").option("mode", "DROPMALFORMED").rows(),
+        ["{'id':1,'name':'ash'}"]
+    );
 }
 
 #[test]

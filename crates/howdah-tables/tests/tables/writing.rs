@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, Float64Array, RecordBatch, StringArray};
-use arrow::datatypes::DataType::*;
+use arrow::array::{ArrayRef, Float64Array, IntervalYearMonthArray, RecordBatch, StringArray};
+use arrow::datatypes::DataType::{self, *};
 use arrow::datatypes::{Field, Schema, TimeUnit};
 use howdah_hadoop::{FilePath, FileSystems, OutputJob};
 use howdah_tables::{Kind, Result, TableWriter, round_decimals};
@@ -43,6 +43,15 @@ fn nanoseconds_are_kept_and_whole_microseconds_are_written_for_spark() {
     let mut rows = moments("1000 2001").unwrap().rows();
     rows.sort();
     assert_eq!(rows, ["{'v':'1970-01-01T00:00:00.000001'}", "{'v':'1970-01-01T00:00:00.000002001'}"]);
+}
+
+#[test]
+fn intervals_come_back_from_parquet() {
+    let months: ArrayRef = Arc::new(IntervalYearMonthArray::from(vec![14]));
+    let waits = column(DataType::new_list(Duration(TimeUnit::Microsecond), true), "[1500000]");
+    let table = write(Kind::Parquet, &[("m", months.clone()), ("w", waits.clone())], &[], &[]).unwrap();
+    assert_eq!(table.types(), [months.data_type().clone(), waits.data_type().clone()]);
+    assert_eq!(table.rows(), ["{'m':'1 years 2 mons','w':['PT1.5S']}"]);
 }
 
 #[test]
