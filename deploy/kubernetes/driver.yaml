@@ -1,4 +1,4 @@
-# One run of the program, from the same image as the executors.
+# One run of a job. For your own, name an image that holds it: the executors need no change.
 apiVersion: batch/v1
 kind: Job
 metadata:
@@ -12,7 +12,7 @@ spec:
       automountServiceAccountToken: false
       containers:
         - name: driver
-          image: registry.example/my-job:1
+          image: registry.example/howdah:1
           args:
             # Your program's own arguments. These are for `howdah`.
             - wordcount

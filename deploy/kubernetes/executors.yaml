@@ -4,9 +4,6 @@ kind: DaemonSet
 metadata:
   name: howdah-executor
 spec:
-  updateStrategy:
-    # An old executor is of no use to the new driver.
-    rollingUpdate: { maxUnavailable: 100% }
   selector:
     matchLabels:
       app.kubernetes.io/name: howdah-executor
@@ -20,13 +17,14 @@ spec:
       automountServiceAccountToken: false
       containers:
         - name: executor
-          image: registry.example/my-job:1
+          image: registry.example/howdah:1
           args:
             - executor
             - --scheduler=df://howdah-scheduler:50050
             - --host=$(POD_IP)
             - --cores=4
             - -Dhowdah.local.dir=/scratch
+            - -Dhowdah.artifacts.dir=/scratch
           env:
             - name: POD_IP
               valueFrom:

@@ -28,7 +28,7 @@ spec:
       automountServiceAccountToken: false
       containers:
         - name: scheduler
-          image: registry.example/my-job:1
+          image: registry.example/howdah:1
           args: [scheduler, --bind, "0.0.0.0:50050"]
           env:
             - name: HOWDAH_SECRET

@@ -52,21 +52,14 @@ def setUpModule() -> None:
 
 
 class ClusterTest(unittest.TestCase):
-    def count_words(self, source: str, *options: str, program: str = "howdah") -> list[list[dict[str, Any]]]:
+    def count_words(
+        self, source: str, *options: str, program: str = "howdah", master: str = MASTER
+    ) -> list[list[dict[str, Any]]]:
         """Runs the main job, checks its answer as Hadoop reads it from S3, and returns each stage's attempts."""
         name = uuid.uuid4().hex
         output, report = f"s3a://test/{name}", f"/tmp/{name}.json"
-        run(
-            "client",
-            program,
-            "wordcount",
-            source,
-            output,
-            "--partitions=3",
-            f"--master={MASTER}",
-            f"--report={report}",
-            *options,
-        )
+        job = ["wordcount", source, output, "--partitions=3"] if program == "howdah" else [source, output]
+        run("client", program, *job, f"--master={master}", f"--report={report}", *options)
         lines = run("namenode", "hadoop", "fs", "-cat", f"{output}/_SUCCESS", f"{output}/part-*").splitlines()
         files = 1 if source.endswith(".txt") else len(HOSTS)
         expected = [f"{word}\t{count * files}" for word, count in words_in_file.items()]
@@ -97,11 +90,11 @@ class Access(ClusterTest):
 
     def test_every_port_refuses_another_host_without_the_secret(self) -> None:
         executor_calls = [
-            "howdah.v2.Executor/Ask",
+            "howdah.Executor/Ask",
             "ballista.protobuf.ExecutorGrpc/LaunchMultiTask",
             "arrow.flight.protocol.FlightService/DoGet",
         ]
-        scheduler_calls = ["howdah.v2.Scheduler/Attach", "ballista.protobuf.SchedulerGrpc/ExecuteQuery"]
+        scheduler_calls = ["howdah.Scheduler/Attach", "ballista.protobuf.SchedulerGrpc/ExecuteQuery"]
         servers = [(f"executor{host[-1]}", host, executor_calls) for host in HOSTS]
         grpc = ["--http2", "--header", "Content-Type: application/grpc", "--data", ""]
         unauthenticated = "grpc-status: 16"
@@ -130,10 +123,43 @@ class Access(ClusterTest):
             self.assertRegex(refused.stderr, "does not share the secret.*HOWDAH_SECRET")
 
 
-class OverSsh(ClusterTest):
-    """deploy/executors, with programs that differ from the one that the containers' executors run."""
+class LightProgram(ClusterTest):
+    """A user's program, which the executors' image does not hold."""
 
+    def test_it_runs_beside_its_blocks_and_again_after_an_edit(self) -> None:
+        def executors() -> list[str]:
+            listed = json.loads(run("client", "howdah", "apps", "--json", f"--master={MASTER}"))["executors"]
+            return sorted(executor["id"] for executor in listed if executor["state"] == "alive")
+
+        before = executors()
+        # An upload is named by the digest of all its bytes, so one more makes another program.
+        shutil.copy(SHARE / "word_count", SHARE / "edited")
+        with (SHARE / "edited").open("ab") as program:
+            program.write(b"\0")
+        maps = self.count_words(ONE_REPLICA, program="/share/word_count")[0]
+        self.assertEqual({task["host"] for task in maps}, set(HOSTS))
+        self.assertGreaterEqual(sum(task["locality"] == "NODE_LOCAL" for task in maps) / len(maps), 0.95)
+
+        with ThreadPoolExecutor() as pool:
+            beside = pool.submit(self.count_words, f"{TWO_REPLICAS}/host1.txt")
+            self.count_words(f"{TWO_REPLICAS}/host2.txt", program="/share/edited")
+            beside.result()
+        self.assertEqual(executors(), before)
+        for service in ("executor1", "executor2", "executor3"):
+            find = ["find", "/tmp", "-path", "*/howdah-executor-*", "-type", "f"]
+            wait_for(f"{service} to remove its files", lambda s=service, f=find: not attempt(s, *f).stdout)
+
+
+class OverSsh(ClusterTest):
+    """deploy/executors, for a second cluster on the same hosts."""
+
+    MASTER = "df://client:50051"
     SSHDS = ("sshd1", "sshd2", "sshd3")
+
+    @classmethod
+    def setUpClass(cls) -> None:
+        # Executors wait for it, and it ends with its container.
+        engine("exec", "--detach", container("client"), "howdah", "scheduler", "--bind=0.0.0.0:50051")
 
     def setUp(self) -> None:
         (SHARE / "ssh-config").write_text(
@@ -149,35 +175,23 @@ class OverSsh(ClusterTest):
         )
         return done.returncode, done.stdout + done.stderr
 
-    def start(self, program: str, *args: str, hosts: str = "hosts", env: tuple[str, ...] = ()) -> tuple[int, str]:
-        return self.executors("start", f"/share/{hosts}", program, MASTER, "--cores=1", *args, env=env)
-
-    def build(self, number: int) -> str:
-        """A build's id covers its length, so bytes after its end make another."""
-        name = f"build{number}"
-        shutil.copy(SHARE / "howdah", SHARE / name)
-        with (SHARE / name).open("ab") as program:
-            program.write(bytes(number))
-        return f"/share/{name}"
+    def start(self, *args: str, hosts: str = "hosts", env: tuple[str, ...] = ()) -> tuple[int, str]:
+        return self.executors("start", f"/share/{hosts}", self.MASTER, "--cores=1", *args, env=env)
 
     def command_lines(self) -> str:
         return "".join(attempt(sshd, "sh", "-c", "cat /proc/[0-9]*/cmdline").stdout for sshd in self.SSHDS)
 
-    def assert_serves(self, program: str) -> None:
+    def assert_serves(self) -> None:
         self.assertEqual(self.command_lines().count("/program\0executor\0"), len(HOSTS))
-        maps = self.count_words(f"{TWO_REPLICAS}/host1.txt", program=program)[0]
+        maps = self.count_words(f"{TWO_REPLICAS}/host1.txt", program="/share/word_count", master=self.MASTER)[0]
         self.assertEqual(len({task["executor"] for task in maps}), len(HOSTS))
         self.assertEqual(len({task["executor"] for task in maps if task["locality"] == "NODE_LOCAL"}), len(HOSTS))
 
-    def test_a_program_is_started_replaced_and_stopped(self) -> None:
-        first, second = self.build(1), self.build(2)
-        for program in (first, second):
-            status, printed = self.start(program, '-Dnote=it\'s $(a b); "c"')
+    def test_executors_are_started_replaced_and_stopped(self) -> None:
+        for _ in range(2):
+            status, printed = self.start('-Dnote=it\'s $(a b); "c"')
             self.assertEqual((status, printed.count("has joined")), (0, len(HOSTS)), printed)
-            self.assert_serves(program)
-        stale = attempt("client", first, "count", ONE_REPLICA, f"--master={MASTER}", "-Dhowdah.executor.wait=1s")
-        self.assertNotEqual(stale.returncode, 0)
-        self.assertIn("build", stale.stderr)
+        self.assert_serves()
 
         command_lines = self.command_lines()
         self.assertIn('\0-Dnote=it\'s $(a b); "c"\0', command_lines)
@@ -191,21 +205,20 @@ class OverSsh(ClusterTest):
         self.assertEqual(run("sshd1", "find", "/home/alice", "-name", "secret"), "")
 
     def test_a_start_that_fails_names_the_host_and_the_cause(self) -> None:
-        program = self.build(3)
         (SHARE / "one").write_text("host1\n")
         # The client runs no sshd.
         (SHARE / "two").write_text("host1\nclient\n")
-        status, printed = self.start(program, hosts="two")
+        status, printed = self.start(hosts="two")
         self.assertEqual(status, 1)
-        self.assertRegex(printed, "(?s)host1: executor of build.*start failed on: client\n")
+        self.assertRegex(printed, "(?s)host1: executor has joined.*start failed on: client\n")
 
         working = self.executors("status", "/share/one")
-        for args, cause in (((program, "--cors=2"), "--cors"), (("/bin/true",), "howdah::init")):
-            status, printed = self.start(*args, hosts="one")
+        for args, env, cause in ((["--cors=2"], (), "--cors"), ([], ("HOWDAH_PROGRAM=/bin/true",), "not the howdah")):
+            status, printed = self.start(*args, hosts="one", env=env)
             self.assertEqual((status, cause in printed), (1, True), printed)
             self.assertEqual(self.executors("status", "/share/one"), working)
 
-        status, printed = self.start(program, hosts="one", env=("HOWDAH_SECRET_FILE=", "HOWDAH_SECRET=wrong"))
+        status, printed = self.start(hosts="one", env=("HOWDAH_SECRET_FILE=", "HOWDAH_SECRET=wrong"))
         self.assertEqual(status, 1)
         self.assertRegex(printed, "host1: the executor ended.*secret")
 

@@ -15,7 +15,7 @@ pub struct Cluster {
 }
 
 impl Cluster {
-    /// Starts `program` as a scheduler, with these further arguments, and as `executors` executors.
+    /// Starts `program`, which is the `howdah` program, as a scheduler, with these further arguments, and as `executors` executors.
     pub fn start(program: &Path, executors: usize, scheduler_args: &[&str]) -> Self {
         let bind = ["scheduler", "--bind", "127.0.0.1:0"];
         let mut scheduler = Process::start(with_secret(Command::new(program).args(bind).args(scheduler_args)));
@@ -47,6 +47,11 @@ impl Cluster {
         curl.args(["--silent", "--show-error", "--fail", "--noproxy", "*", "--header", &format!("@{header}")]);
         curl.args(["--cacert", &self.disks.put("ca.pem", authority)]);
         curl
+    }
+
+    /// The process ids of the live children of the executor with this index: one for each application that it serves.
+    pub fn children(&self, index: usize) -> Vec<u32> {
+        crate::children_of(self.executors[index].id())
     }
 
     /// The host of the executor with this index.

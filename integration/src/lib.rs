@@ -1,6 +1,6 @@
 //! What the end-to-end tests share: the `howdah` program, the testbed, clusters of real processes, and reports.
 //!
-//! `tests/cli` drives the `howdah` program. `tests/cluster` runs closures of its own, on copies of itself.
+//! `tests/cli` drives the `howdah` program. `tests/cluster` runs closures of its own, on clusters that it uploads itself to.
 
 mod cluster;
 mod files;
@@ -13,7 +13,7 @@ mod testbed;
 pub use cluster::Cluster;
 pub use files::{Folder, files_under, word_counts, words};
 pub use flaky::{CommitFault, FlakyS3};
-pub use process::{Process, Run, assert_mentions, eventually, howdah, howdah_program};
+pub use process::{Process, Run, assert_mentions, children_of, eventually, howdah, howdah_program, is_alive};
 pub use report::{Attempt, Report, Stage};
 pub use secret::{secret, with_secret};
 pub use testbed::{hadoop, s3_endpoint, unique};

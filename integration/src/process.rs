@@ -134,3 +134,24 @@ impl Drop for Process {
         let _ = self.child.wait();
     }
 }
+
+/// The state and the parent of a process that exists.
+fn state_and_parent(process: u32) -> Option<(char, u32)> {
+    let stat = std::fs::read_to_string(format!("/proc/{process}/stat")).ok()?;
+    let mut fields = stat.rsplit_once(") ")?.1.split(' ');
+    Some((fields.next()?.chars().next()?, fields.next()?.parse().ok()?))
+}
+
+/// Whether a process still runs. A zombie has ended; it only waits for a parent that may never ask.
+pub fn is_alive(process: u32) -> bool {
+    state_and_parent(process).is_some_and(|(state, _)| state != 'Z')
+}
+
+/// The live processes that `parent` started.
+pub fn children_of(parent: u32) -> Vec<u32> {
+    let processes =
+        std::fs::read_dir("/proc").unwrap().flatten().filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+    processes
+        .filter(|process| state_and_parent(*process).is_some_and(|found| found.0 != 'Z' && found.1 == parent))
+        .collect()
+}

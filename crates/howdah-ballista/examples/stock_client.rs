@@ -13,7 +13,7 @@ use datafusion::arrow::util::pretty::pretty_format_batches;
 use datafusion::execution::SessionStateBuilder;
 use datafusion::prelude::{ParquetReadOptions, SessionConfig, SessionContext};
 use howdah_ballista::Access;
-use howdah_ballista::ballista_55::Plugin;
+use howdah_ballista::ballista_55::{Plugin, configure_client};
 use howdah_hadoop::Configuration;
 
 #[tokio::main]
@@ -34,7 +34,7 @@ pub(crate) async fn query(
 ) -> Result<String, Box<dyn Error>> {
     let mut config = SessionConfig::new_with_ballista();
     if let Some(access) = access {
-        config = access.configure_client(config)?;
+        config = configure_client(config, &access)?;
     }
     let state = SessionStateBuilder::new().with_default_features().with_config(config);
 

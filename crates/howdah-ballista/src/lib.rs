@@ -1,34 +1,31 @@
-//! Howdah's plugin for Apache DataFusion Ballista, and the scheduler, executor and driver connection built with it.
+//! Howdah's plugin for Apache DataFusion Ballista.
 //!
-//! A driver's [`Cluster`] submits each stage as one Ballista job. The [`Scheduler`] places its tasks beside their
-//! data, and each [`Executor`] hands them to a [`Worker`]. Task bodies and outcomes are opaque bytes here.
+//! It gives SQL jobs HDFS, S3 and placement beside their blocks, and it lets the cluster run Howdah's programs: a driver
+//! submits each stage as one Ballista job, and each executor runs the tasks in a child process.
 //!
-//! | Folder | Job |
+//! | Part | Job |
 //! |---|---|
-//! | `plugin` | What goes into Ballista's extension points: plan node, codec, policy, engine. It opens no port |
-//! | [`ballista_55`] | Installs those parts in anyone's own Ballista scheduler, executor or client |
-//! | `scheduler`, `executor` | Ballista's two servers with the plugin installed, and our services beside theirs |
-//! | `driver` | The connection to a scheduler, and the clusters that a driver starts for itself |
-//! | `net` | The secret, TLS, and our gRPC messages |
+//! | [`ballista_55`] | Installs the plugin in a Ballista scheduler, executor or client |
+//! | `plugin` | What goes into Ballista's extension points: plan node, codec, policy, engine |
+//! | `service` | What a scheduler serves to programs: applications, stages, blobs and uploads |
+//! | `launcher` | What an executor does for them: child processes, and serving their shuffles |
 
 pub mod ballista_55;
-mod driver;
-mod error;
-mod executor;
-mod net;
+mod launcher;
 mod plugin;
-mod scheduler;
+mod service;
+mod settings;
 mod storage;
-mod task;
 mod work_folder;
 
-pub use driver::{Cluster, ClusterOptions, Master, spawned_executor};
-pub use error::{Error, Result};
-pub use executor::{Executor, ExecutorOptions, Link};
-pub use net::{Access, DEFAULT_TIMEOUT, Tls};
-pub use scheduler::{Scheduler, SchedulerOptions};
+pub use howdah_protocol::net::{Access, Tls};
+pub use howdah_protocol::{Error, Result};
 pub use storage::file_systems;
-pub use task::{
-    ExecutorInfo, MAX_ANSWER_BYTES, MAX_BLOB_BYTES, MAX_BODY_BYTES, MAX_OUTCOME_BYTES, Slot, StageRequest, TaskEvent,
-    TaskLaunch, TaskRequest, Worker,
-};
+
+/// What `howdah-server` puts together by itself, to have it all behind one port. None of it is stable.
+#[doc(hidden)]
+pub mod parts {
+    pub use crate::launcher::{Launcher, LauncherOptions, Registrar, Session, routes as launcher_routes};
+    pub use crate::plugin::{BallistaScheduler, Codec, Policy, RDD_SESSION};
+    pub use crate::service::{Hub, routes as scheduler_routes};
+}

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use tempfile::TempDir;
 
-use crate::{Error, Result};
+use howdah_protocol::{Error, Result};
 
 /// A new folder in `parent` that no other user can enter. Ballista leaves the mode of its files to the umask.
 pub(crate) fn create(parent: &Path) -> Result<TempDir> {

@@ -13,7 +13,8 @@ unsafe extern "C" {
     fn mi_option_set(option: c_int, value: c_long);
 }
 
-/// Returns freed memory to the system at once if the command line sets a budget, in any role.
+/// Returns freed memory to the system at once if the command line sets a budget. An executor asks the same
+/// of its children through their environment.
 ///
 /// mimalloc otherwise keeps it for a second. That is quicker, but a job that spills frees several times its budget
 /// in that time.

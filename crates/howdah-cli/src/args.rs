@@ -2,8 +2,8 @@
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use howdah::hadoop::codec::Codec;
-use howdah::{Context, Error, Output, Result};
-use std::ffi::OsString;
+use howdah::{Context, Output, Result};
+
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -58,16 +58,18 @@ pub(crate) enum Command {
         after_help = "Examples:\n  howdah sweep hdfs:///warehouse\n  howdah sweep --older-than 1h -D howdah.shuffle.dir=s3a://bucket/shuffle"
     )]
     Sweep(Sweep),
-    /// Place the tasks of any number of drivers
-    Scheduler {
-        #[arg(allow_hyphen_values = true)]
-        options: Vec<OsString>,
-    },
-    /// Serve the tasks of drivers that run this same binary
-    Executor {
-        #[arg(allow_hyphen_values = true)]
-        options: Vec<OsString>,
-    },
+    /// Place the tasks of any number of programs
+    #[command(after_help = crate::servers::help("howdah scheduler --bind 0.0.0.0:50050"))]
+    Scheduler(crate::servers::SchedulerArgs),
+    /// Run the tasks of any program that a driver hands to the cluster
+    #[command(after_help = crate::servers::help("howdah executor --scheduler df://scheduler:50050 --host worker1 --cores 8"))]
+    Executor(crate::servers::ExecutorArgs),
+    /// List a cluster's applications and executors
+    #[command(after_help = crate::servers::help("howdah apps --master df://scheduler:50050 --json"))]
+    Apps(crate::apps::Apps),
+    /// End an application, and remove its processes and files from the executors
+    #[command(after_help = crate::servers::help("howdah kill app-4f2a... --master df://scheduler:50050"))]
+    Kill(crate::apps::Kill),
     /// Print a completion script for a shell
     #[command(after_help = "Example:\n  source <(howdah completions bash)")]
     Completions { shell: clap_complete::Shell },
@@ -85,6 +87,9 @@ pub(crate) struct Job {
     /// Write every stage and attempt to this file: JSON, or the job page if it ends in .html
     #[arg(long, value_name = "FILE")]
     report: Option<PathBuf>,
+    /// Local files to send to every executor
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    files: Vec<PathBuf>,
 }
 
 impl Job {
@@ -102,15 +107,11 @@ impl Job {
     }
 
     pub(crate) fn builder(&self) -> Result<howdah::Builder> {
-        let mut builder = Context::builder();
+        let mut builder = Context::builder().howdah_program(std::env::current_exe()?);
+        builder = self.files.iter().fold(builder, |builder, file| builder.file(file));
         builder = self.master.iter().fold(builder, |builder, master| builder.master(master));
         builder = self.report.iter().fold(builder, |builder, report| builder.report(report));
-        for setting in &self.settings {
-            // The text is not repeated: it may be a secret whose key was left out.
-            let (key, value) = setting.split_once('=').ok_or_else(|| Error::new("-D takes key=value"))?;
-            builder = builder.set(key, value);
-        }
-        Ok(builder)
+        crate::settings::define(builder, &self.settings)
     }
 }
 

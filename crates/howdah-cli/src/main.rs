@@ -1,11 +1,14 @@
 //! The `howdah` program. Its jobs are written with the public API alone, as a user's would be.
 
 mod allocator;
+mod apps;
 mod args;
 mod cp;
 mod doctor;
 mod jobs;
 mod new;
+mod servers;
+mod settings;
 mod sql;
 mod sweep;
 
@@ -45,9 +48,10 @@ fn run(command: Command, out: &mut Printer) -> Result<()> {
             clap_complete::generate(shell, &mut Cli::command(), "howdah", &mut script);
             Ok(out.write_all(&script)?)
         }
-        Command::Executor { .. } | Command::Scheduler { .. } => {
-            unreachable!("take_role serves these, and does not return")
-        }
+        Command::Scheduler(scheduler) => scheduler.run(&mut out),
+        Command::Executor(executor) => executor.run(),
+        Command::Apps(apps) => apps.run(&mut out),
+        Command::Kill(kill) => kill.run(&mut out),
     }?;
     Ok(out.flush()?)
 }

@@ -28,7 +28,8 @@ pub(crate) struct Application {
     pub(crate) store: ShuffleStore,
     pub(crate) spill_dir: PathBuf,
     pub(crate) cache: Arc<Cache>,
-    pub(crate) _tending: tokio_util::task::AbortOnDropHandle<()>,
+    /// Those of `--files`, by name.
+    pub(crate) files: HashMap<String, PathBuf>,
     pub(crate) blobs: Mutex<HashMap<u64, Arc<OnceCell<Decoded>>>>,
     /// When each executor last failed to answer for its cache.
     pub(crate) unanswered: Mutex<HashMap<String, Instant>>,
@@ -56,7 +57,7 @@ impl Application {
     }
 
     async fn fetch<T: Data>(&self, blob: u64) -> Result<Arc<T>> {
-        let bytes = self.network.blob(&self.id, blob).await?;
+        let bytes = self.network.blob(blob).await?;
         // Decoding may be long, and must not hold up the threads that send heartbeats.
         let decode = move || encoding::from_bytes::<T>(&bytes).map(Arc::new);
         tokio::task::spawn_blocking(decode).await.map_err(crate::Error::new)?

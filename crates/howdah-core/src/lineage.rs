@@ -119,7 +119,7 @@ pub(crate) fn copy_from(
     let mut filling = application.cache.fill((application.id.clone(), partition), level, application.spill_dir.clone());
     let mut index = 0;
     loop {
-        let request = Request::ReadCache(application.id.to_string(), partition, index);
+        let request = Request::ReadCache(partition, index);
         let piece: Option<CachePiece> = block_on(ask(&*application.network, peer, &request)).inspect_err(|_| {
             application.unanswered.lock().insert(peer.id.clone(), Instant::now());
         })?;
@@ -158,7 +158,7 @@ fn replicate(partition: PartitionId, level: StorageLevel, task: &Task) -> Result
     let turn = partition.index % peers.len().max(1);
     peers.rotate_left(turn);
     peers.sort_by_key(|peer| peer.host == here.host);
-    let request = Request::CopyCache(application.id.to_string(), partition, level, here.clone());
+    let request = Request::CopyCache(partition, level, here.clone());
     for peer in peers.into_iter().take(2) {
         if let Ok(true) = task.wait(ask(&*application.network, peer, &request))? {
             task.note(|notes| notes.cached.push((partition, peer.clone(), true)));

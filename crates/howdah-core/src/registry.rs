@@ -31,7 +31,7 @@ impl Parcel {
 
     /// Rebuilds the value.
     pub fn unpack<I: ?Sized + 'static>(&self) -> Result<Box<I>> {
-        let unknown = "this program lacks an operator of the job; start executors from the driver's binary";
+        let unknown = "this program lacks an operator of the job";
         let entry = ENTRIES.get(&self.key).ok_or_else(|| classify::invalid(unknown))?;
         let mistyped = |_| classify::invalid("an operator or partitioner was given records of another type");
         (entry.unpack)(&self.fields)?.downcast::<Box<I>>().map(|value| *value).map_err(mistyped)

@@ -9,10 +9,13 @@ use std::time::Duration;
 
 /// Every key that starts with `howdah.`, those that the connectors and formats read included.
 pub const KEYS: &[&str] = &[
+    "howdah.artifacts.dir",
+    "howdah.artifacts.maxSize",
     "howdah.checkpoint.dir",
     "howdah.default.parallelism",
     "howdah.driver.maxResultSize",
     "howdah.executor.memory",
+    "howdah.executor.memoryOverhead",
     "howdah.executor.wait",
     "howdah.files.ignoreCorruptFiles",
     "howdah.input.encoding",
@@ -39,13 +42,11 @@ pub const KEYS: &[&str] = &[
     "howdah.ui.showConsoleProgress",
 ];
 
-/// The part of a machine's memory that its executors use unless told otherwise, in percent.
-const DEFAULT_MEMORY_PERCENT: u64 = 50;
-
 /// The checked values. `docs/settings.md` explains each.
 #[derive(Clone, Debug)]
 #[allow(missing_docs, reason = "each field is the setting of that name")]
 pub struct Settings {
+    pub artifact_dir: PathBuf,
     pub checkpoint_dir: Option<FilePath>,
     pub default_parallelism: Option<usize>,
     pub max_result_size: u64,
@@ -83,7 +84,14 @@ impl Settings {
         let wait = conf.get_duration("howdah.locality.wait")?;
         let (max_age, timeout) = ("howdah.shuffle.maxAge", "howdah.network.timeout");
         let outlasts_keep_alive = |age: &Duration| *age >= Duration::from_secs(600);
+        // The servers read these.
+        size("howdah.artifacts.maxSize")?;
+        size("howdah.executor.memoryOverhead")?;
         Ok(Self {
+            artifact_dir: conf
+                .get("howdah.artifacts.dir")
+                .filter(|dir| !dir.is_empty())
+                .map_or_else(std::env::temp_dir, PathBuf::from),
             checkpoint_dir: path("howdah.checkpoint.dir")?,
             default_parallelism: attempts("howdah.default.parallelism")?.map(|count| count as usize),
             max_result_size: size("howdah.driver.maxResultSize")?.unwrap_or(1 << 30),
@@ -153,14 +161,6 @@ fn checked<T>(
 fn number<T: FromStr>(conf: &Configuration, key: &str, valid: fn(&T) -> bool, wanted: &str) -> Result<Option<T>> {
     let value = conf.get(key).map(|text| text.parse().map_err(|_| refusal(conf, key, wanted))).transpose()?;
     checked(conf, key, value, valid, wanted)
-}
-
-/// The memory of each of `executors` executors that share this machine or its cgroup.
-pub fn default_executor_memory(executors: usize) -> u64 {
-    let mut system = sysinfo::System::new();
-    system.refresh_memory();
-    let total = system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory);
-    total / 100 * DEFAULT_MEMORY_PERCENT / executors.max(1) as u64
 }
 
 #[cfg(test)]

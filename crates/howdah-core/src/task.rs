@@ -152,6 +152,12 @@ impl Task {
         &self.0.application.file_systems
     }
 
+    /// Where the file of `--files` that has this name is.
+    pub fn file(&self, name: &str) -> Result<&std::path::Path> {
+        let missing = || crate::classify::invalid(format_args!("no file named {name:?} was given with --files"));
+        self.0.application.files.get(name).map(|path| path.as_path()).ok_or_else(missing)
+    }
+
     /// Whether its result is no longer wanted.
     pub fn is_cancelled(&self) -> bool {
         self.0.interrupt.flag.is_set()

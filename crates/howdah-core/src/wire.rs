@@ -1,4 +1,4 @@
-//! What the driver and executors say to each other. Both run one build, so none of it has a version.
+//! What a driver and its copies on executors say to each other. They are one build, so none of it has a version.
 //!
 //! RDDs, shuffles, jobs, blobs and accumulators take their ids from one counter per application.
 
@@ -6,7 +6,7 @@ use crate::accumulate::Update;
 use crate::registry::Parcel;
 use crate::{Error, Result, StorageLevel};
 use bytes::Bytes;
-use howdah_shuffle::{FileRange, MapOutput};
+use howdah_shuffle::MapOutput;
 use serde::{Deserialize, Serialize};
 
 /// The blob that holds the driver's configuration, without secrets.
@@ -117,7 +117,6 @@ pub struct MapResult {
 }
 
 /// Why an executor did not give bytes of a map output.
-#[derive(Serialize, Deserialize)]
 pub struct Unserved {
     /// Whether the file is missing or damaged, so that asking again is of no use.
     pub is_lost: bool,
@@ -187,17 +186,13 @@ pub struct Notes {
 /// The end of an attempt: its records and the executor that holds them, or its error.
 pub type Outcome = (Result<(Returned, Peer)>, Notes);
 
-/// A request to an executor. Its reply is a `Result` of the type that each names.
+/// A request to the application's process on another executor. Its reply is a `Result` of the type that each names.
 #[derive(Serialize, Deserialize)]
 pub enum Request {
-    /// Bytes of map outputs: `Result<Vec<Bytes>, Unserved>`.
-    ReadShuffle(Vec<FileRange>),
     /// One piece of a cached partition: `Option<CachePiece>`.
-    ReadCache(String, PartitionId, usize),
+    ReadCache(PartitionId, usize),
     /// Copy a cached partition from that peer: whether the copy was kept.
-    CopyCache(String, PartitionId, StorageLevel, Peer),
-    /// Forget the shuffle, cached RDD or blob of this application with this id: `()`.
-    Release(String, u64),
+    CopyCache(PartitionId, StorageLevel, Peer),
 }
 
 /// A few megabytes of a cached partition.

@@ -1,10 +1,11 @@
 //! How a program gets its context: from its command line, or from calls.
 
+use crate::backend::{Master, Shipment, cluster_error};
 use crate::driver::Driver;
 use crate::report::History;
-use crate::roles::{self, cluster_error};
+use crate::roles;
 use crate::{Context, Result, spark_settings};
-use howdah_ballista::Master;
+
 use howdah_core::blocking::runtime;
 use howdah_core::classify;
 use howdah_core::worker::Connectors;
@@ -16,14 +17,15 @@ use tokio::signal::unix::{SignalKind, signal};
 /// The exit code of a program that a signal ended, by the shell's convention for SIGINT.
 const INTERRUPTED: i32 = 130;
 
-/// Makes this program a driver, or an executor or scheduler if it was started as one. Call it first in `main`.
+/// Makes this program a driver, unless an executor started it to run tasks: then it never returns.
+/// Call it first in `main`.
 ///
 /// | Command line | Effect |
 /// |---|---|
 /// | `--master 'local[N]'`, `'local-cluster[E,C]'` or `df://HOST:PORT` | Where tasks run; by default in this process, on every core |
 /// | `-D key=value` | A Hadoop or `howdah.` setting |
 /// | `--report FILE` | Writes every stage and attempt there |
-/// | `executor --scheduler df://HOST:PORT` or `scheduler`, as the first argument | Serves, and never returns |
+/// | `--files A,B` | Gives those files to the tasks, which find them with [`crate::TaskContext::file`] |
 ///
 /// Other arguments, and all after `--`, are left for [`Context::args`]. Ctrl-C cancels the running jobs, which
 /// discard their output.
@@ -44,6 +46,8 @@ pub struct Builder {
     master: Option<String>,
     settings: Vec<(String, String)>,
     report: Option<PathBuf>,
+    files: Vec<PathBuf>,
+    servers: Option<PathBuf>,
     connectors: Vec<(String, Arc<dyn Connector>)>,
     handles_signals: bool,
     args: Vec<String>,
@@ -52,7 +56,7 @@ pub struct Builder {
 impl Builder {
     /// Where tasks run: `local[N]`, `local-cluster[E,C]` or `df://HOST:PORT`. The default is `local` on every core.
     ///
-    /// `local-cluster` starts copies of this program, so it must begin with [`Self::init`] or [`Self::take_role`].
+    /// Executors run copies of this program, so for the last two it must begin with [`Self::init`] or [`Self::take_role`].
     pub fn master(self, master: impl Into<String>) -> Self {
         Self { master: Some(master.into()), ..self }
     }
@@ -69,8 +73,20 @@ impl Builder {
         Self { report: Some(file.into()), ..self }
     }
 
-    /// Serves URLs of this scheme with `connector`, in the driver and in executors that take their role from this
-    /// builder.
+    /// Sends a local file to every executor, as `--files` does. Tasks find it by its name, with
+    /// [`crate::TaskContext::file`].
+    pub fn file(mut self, path: impl Into<PathBuf>) -> Self {
+        self.files.push(path.into());
+        self
+    }
+
+    /// The `howdah` program that `local-cluster` starts, in place of `HOWDAH_PROGRAM` or the one on `PATH`.
+    pub fn howdah_program(self, path: impl Into<PathBuf>) -> Self {
+        Self { servers: Some(path.into()), ..self }
+    }
+
+    /// Serves URLs of this scheme with `connector`, in the driver and in the copies of it that take their role from
+    /// this builder.
     pub fn connector(mut self, scheme: impl Into<String>, connector: impl Connector) -> Self {
         self.connectors.push((scheme.into(), Arc::new(connector)));
         self
@@ -90,12 +106,13 @@ impl Builder {
         self.read_args(args.collect::<Result<_>>()?)?.handle_signals().build()
     }
 
-    /// If this process was started as an executor or a scheduler, serves as one and then exits. Otherwise returns.
+    /// If an executor started this process, runs its tasks and then exits. Otherwise returns.
     ///
     /// It is for programs that parse their own command line, which call it first in `main`. In every role it sends
     /// logs to standard error as `RUST_LOG` asks, unless a `tracing` subscriber is already installed.
     pub fn take_role(&self) -> Result<()> {
-        roles::take(self)
+        roles::take(self.connectors());
+        Ok(())
     }
 
     /// Checks the settings and makes the context. No cluster is started or reached yet.
@@ -122,7 +139,8 @@ impl Builder {
         let advice = advice.collect::<Result<Vec<_>>>()?;
         let connectors = self.connectors();
         let file_systems: FileSystems = connectors(configuration);
-        let driver = Arc::new(Driver::new(master, file_systems, connectors, History::new(self.report)?, self.args)?);
+        let (shipment, history) = (Shipment::new(&self.files, self.servers)?, History::new(self.report)?);
+        let driver = Arc::new(Driver::new(master, shipment, file_systems, connectors, history, self.args)?);
         advice.into_iter().for_each(|advice| driver.history.warn(advice));
         if self.handles_signals {
             watch_signals(Arc::downgrade(&driver)).map_err(cluster_error)?;
@@ -130,29 +148,32 @@ impl Builder {
         Ok(Context { driver })
     }
 
-    pub(crate) fn configuration(&self) -> Result<Configuration> {
+    /// The Hadoop site files, with this builder's settings laid over them.
+    pub fn configuration(&self) -> Result<Configuration> {
         let mut configuration = Configuration::load()?;
         self.settings.iter().try_for_each(|(key, value)| configuration.set(spark_settings::in_hadoop(key), value))?;
         Ok(configuration)
     }
 
-    pub(crate) fn connectors(&self) -> Connectors {
+    fn connectors(&self) -> Connectors {
         let own = self.connectors.clone();
         Arc::new(move |configuration| {
-            let mut file_systems = howdah_ballista::file_systems(configuration);
+            let mut file_systems = FileSystems::new(configuration);
+            howdah_hdfs::register(&mut file_systems);
+            howdah_s3::register(&mut file_systems);
             own.iter().for_each(|(scheme, connector)| file_systems.register(scheme, connector.clone()));
             file_systems
         })
     }
 
     /// Adds a setting written `key=value`.
-    pub(crate) fn define(self, definition: &str) -> Result<Self> {
+    fn define(self, definition: &str) -> Result<Self> {
         // The text is not repeated: it may be a secret whose key was left out.
         let (key, value) = definition.split_once('=').ok_or_else(|| classify::invalid("-D takes key=value"))?;
         Ok(self.set(key, value))
     }
 
-    /// Takes our three flags from among arguments that are otherwise the program's own, and so unknown to us.
+    /// Takes our flags from among arguments that are otherwise the program's own, and so unknown to us.
     fn read_args(mut self, args: Vec<String>) -> Result<Self> {
         let mut args = args.into_iter();
         while let Some(arg) = args.next() {
@@ -165,6 +186,7 @@ impl Builder {
             match flag {
                 "--master" => self = self.master(value()?),
                 "--report" => self = self.report(value()?),
+                "--files" => self.files.extend(value()?.split(',').filter(|path| !path.is_empty()).map(PathBuf::from)),
                 "-D" => self = self.define(&value()?)?,
                 "--" => self.args.extend(args.by_ref()),
                 _ => self.args.push(arg),

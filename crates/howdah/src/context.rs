@@ -1,6 +1,6 @@
+use crate::backend::Master;
 use crate::driver::{Driver, Origin};
 use crate::{Builder, CustomRdd, Rdd, Result};
-use howdah_ballista::Master;
 use howdah_core::{folder, shuffle};
 use howdah_hadoop::{Configuration, FileSystems};
 use std::fmt;
@@ -95,7 +95,8 @@ impl Context {
     }
 
     /// Removes the shuffle files of programs that have shown no sign of life for `older_than`, from this machine's
-    /// disk and from `howdah.shuffle.dir`. A running program gives one every minute.
+    /// disk and from `howdah.shuffle.dir`. A running program gives one every minute. What killed executors left on
+    /// this machine goes too.
     pub fn sweep(&self, older_than: Duration) -> Result<Swept> {
         let (settings, mut total) = (&self.driver.settings, Swept::default());
         let shared = self.driver.wait(shuffle::shared_store(settings, self.file_systems()))?;
@@ -104,6 +105,11 @@ impl Context {
             total.programs += swept.applications.len();
             total.files += swept.files;
             total.bytes += swept.bytes;
+        }
+        for sizes in howdah_protocol::folder::sweep(&settings.local_dir) {
+            total.programs += usize::from(!sizes.is_empty());
+            total.files += sizes.len() as u64;
+            total.bytes += sizes.iter().sum::<u64>();
         }
         Ok(total)
     }

@@ -13,12 +13,10 @@ pub struct Executor {
     pub id: String,
     /// The name or address that it listens on.
     pub host: String,
-    /// The port that it listens on.
+    /// The port that it listens on, or 0 for the threads of a `local` master.
     pub port: u16,
     /// How many tasks it runs at once.
     pub cores: usize,
-    /// Whether it runs the same binary as this driver. If not, it takes none of its tasks.
-    pub runs_this_program: bool,
     names: Vec<String>,
 }
 
@@ -40,12 +38,12 @@ impl Context {
     /// The cluster's executors at this moment, by host. This starts or reaches the cluster.
     pub fn executors(&self) -> Result<Vec<Executor>> {
         let connection = self.driver.connect()?;
-        let describe = |(executor, runs_this_program): (howdah_ballista::ExecutorInfo, bool)| Executor {
+        let describe = |executor: howdah_protocol::ExecutorInfo| Executor {
             id: executor.id,
             host: executor.host,
-            port: executor.port,
+            port: executor.port as u16,
             cores: executor.cores as usize,
-            runs_this_program,
+
             names: executor.names,
         };
         let mut executors: Vec<_> = connection.executors().into_iter().map(describe).collect();

@@ -5,7 +5,7 @@
 //!
 //! ```no_run
 //! fn main() -> howdah::Result<()> {
-//!     // Started as an executor, this serves tasks and never returns. It must come first.
+//!     // Started by an executor, this serves tasks and never returns. It must come first.
 //!     let context = howdah::init()?;
 //!     context
 //!         .text_file("hdfs:///books")
@@ -47,6 +47,7 @@ macro_rules! refuse_captures {
 }
 
 mod accumulator;
+mod backend;
 mod broadcast;
 mod builder;
 mod capture;
@@ -55,6 +56,7 @@ mod copy;
 mod custom;
 mod driver;
 mod executor;
+#[cfg(feature = "parquet")]
 mod parquet;
 mod partitioner;
 mod rdd;
@@ -62,6 +64,7 @@ mod report;
 mod roles;
 mod sources;
 mod spark_settings;
+#[cfg(feature = "sql")]
 mod sql;
 mod task_context;
 mod words;
@@ -85,6 +88,7 @@ pub use howdah_hadoop as hadoop;
 pub use partitioner::{HashPartitioner, IntoPartitioner, Partitioner, Partitioning, RangePartitioner};
 pub use rdd::{Action, Key, LocalIterator, Number, Output, Rdd, Stats};
 pub use sources::{Line, Lines};
+#[cfg(feature = "sql")]
 pub use sql::{Rows, Sql};
 pub use task_context::{TaskContext, TaskMetrics};
 pub use words::for_each_word;

@@ -97,6 +97,12 @@ impl TaskContext {
         self.0.file_systems()
     }
 
+    /// Where the file of this name is, which the driver was given with `--files` or [`crate::Builder::file`].
+    /// It must not be written.
+    pub fn file(&self, name: &str) -> crate::Result<&std::path::Path> {
+        self.0.file(name)
+    }
+
     /// Opens files for reading, and counts their bytes as this attempt's input.
     pub fn input(&self) -> &ReadContext {
         self.0.input()

@@ -101,16 +101,10 @@ fn wrong_flags_and_settings_say_what_would_work() {
 }
 
 #[test]
-fn executors_of_another_build_or_none_at_all_end_the_job() {
+fn a_cluster_with_no_executor_ends_the_job() {
     let folder = Folder::new();
-    let (other, input) = (folder.path("other"), folder.put("in", "a\n"));
-    // A copy made by this process could still be open, in a child of another test, when it is run.
-    std::process::Command::new("sh")
-        .args(["-c", "cp \"$0\" \"$1\" && echo >>\"$1\""])
-        .arg(howdah_program())
-        .arg(&other)
-        .succeeds();
-    let mut cluster = Cluster::start(Path::new(&other), 0, &[]);
+    let input = folder.put("in", "a\n");
+    let mut cluster = Cluster::start(&howdah_program(), 0, &[]);
     let master = cluster.master.clone();
     let count = || howdah(&["count", &input, "--master", &master]);
     assert_mentions(
@@ -119,10 +113,6 @@ fn executors_of_another_build_or_none_at_all_end_the_job() {
     );
 
     cluster.add_executors(1);
-    assert_mentions(count().fails(), &["build", "127.0.0.2", "driver's binary"]);
-
-    let mut same = Process::start(&mut howdah(&["executor", "--scheduler", &master]));
-    same.line_with("has joined");
     assert_eq!(count().succeeds(), "1\n");
 }
 

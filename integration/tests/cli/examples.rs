@@ -1,4 +1,4 @@
-//! The examples of the `howdah` crate, each run as its own driver and executor processes.
+//! The examples of the `howdah` crate, each handed to stock servers.
 
 use howdah_integration::{Folder, Report, Run, assert_mentions, howdah_program};
 use std::process::Command;
@@ -7,7 +7,7 @@ fn example(name: &str, args: &[&str]) -> Command {
     let program = howdah_program().with_file_name("examples").join(name);
     assert!(program.exists(), "{} is missing; run: cargo build --workspace --examples", program.display());
     let mut command = Command::new(program);
-    command.args(args).args(["--master", "local-cluster[2,1]"]);
+    command.env("HOWDAH_PROGRAM", howdah_program()).args(args).args(["--master", "local-cluster[2,1]"]);
     command
 }
 
@@ -80,4 +80,34 @@ fn custom_source_reads_each_shard_on_its_host() {
     for task in report.attempts() {
         assert_eq!((&*task.host, &*task.locality), (hosts[task.partition], "NODE_LOCAL"));
     }
+}
+
+#[test]
+fn local_cluster_finds_its_servers_on_the_path_or_says_what_it_needs() {
+    let folder = Folder::new();
+    let count = || example("word_count", &[&local(folder.put("text", "a\n")), &local(folder.path("out"))]);
+    assert_mentions(
+        count().env_remove("HOWDAH_PROGRAM").env("PATH", folder.path("")).fails(),
+        &["PATH", "HOWDAH_PROGRAM"],
+    );
+    assert_mentions(count().env("HOWDAH_PROGRAM", "/bin/false").fails(), &["scheduler ended", "/bin/false"]);
+    assert_eq!(
+        count().env_remove("HOWDAH_PROGRAM").env("PATH", howdah_program().parent().unwrap()).succeeds(),
+        "a\t1\n"
+    );
+}
+
+#[test]
+fn a_program_without_sql_builds_neither_datafusion_nor_ballista() {
+    let tree = |features: &[&str]| {
+        let mut cargo = Command::new(env!("CARGO"));
+        cargo.args(["tree", "--offline", "--package", "howdah", "--edges", "no-dev", "--prefix", "none"]);
+        cargo.args(["--format", "{lib}"]).args(features).succeeds()
+    };
+    let light = tree(&[]);
+    assert_mentions(&light, &["howdah_hdfs", "howdah_s3", "howdah_protocol"]);
+    assert!(!["datafusion", "ballista", "prost_build"].iter().any(|heavy| light.contains(heavy)), "{light}");
+    assert!(!tree(&["--no-default-features"]).contains("parquet"));
+    let with_sql = tree(&["--features", "sql"]);
+    assert!(with_sql.contains("datafusion") && !with_sql.contains("ballista"));
 }

@@ -1,4 +1,4 @@
-//! Tests with closures of their own. This program runs again as their executors and schedulers.
+//! Tests with closures of their own. Executors run this program again for their tasks.
 
 /// Lists a module's tests.
 macro_rules! trials {
@@ -21,6 +21,7 @@ mod model;
 mod operators;
 mod parquet;
 mod recovery;
+mod shipping;
 mod slots;
 mod spark;
 mod support;
@@ -32,8 +33,12 @@ fn main() -> howdah::Result<std::process::ExitCode> {
     if std::env::args().nth(1).is_some_and(|first| first == faults::DRIVER) {
         return faults::drive().map(|()| std::process::ExitCode::SUCCESS);
     }
+    if std::env::args().nth(1).is_some_and(|first| first == shipping::DRIVE) {
+        return shipping::drive();
+    }
     // SAFETY: no other thread has started yet.
     unsafe {
+        std::env::set_var("HOWDAH_PROGRAM", howdah_integration::howdah_program());
         std::env::remove_var("HOWDAH_SECRET_FILE");
         std::env::set_var("HOWDAH_SECRET", howdah_integration::secret());
     }
@@ -46,6 +51,7 @@ fn main() -> howdah::Result<std::process::ExitCode> {
         operators::trials(),
         parquet::trials(),
         recovery::trials(),
+        shipping::trials(),
         slots::trials(),
         spark::trials(),
         tasks::trials(),

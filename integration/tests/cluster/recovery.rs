@@ -186,7 +186,7 @@ fn a_full_disk_is_named_with_its_fix() {
     // The executor gets a small disk of its own, in a mount namespace that ends with it.
     let script = r#"mkdir "$2" && mount -t tmpfs -o size=256k none "$2" && exec "$0" executor --scheduler "$1" -D "howdah.local.dir=$2""#;
     let mut command = std::process::Command::new("unshare");
-    command.args(["--map-root-user", "--mount", "sh", "-c", script]).arg(std::env::current_exe().unwrap());
+    command.args(["--map-root-user", "--mount", "sh", "-c", script]).arg(howdah_integration::howdah_program());
     let mut executor = howdah_integration::Process::start(command.args([&cluster.master, &rig.folder.path("small")]));
     executor.line_with("has joined");
 

@@ -61,7 +61,7 @@ fn large_plans_cost_no_call_for_each_task_and_executor() {
     const TASKS: usize = 40;
     let cluster = cluster(0);
     let rig = Rig::new(&cluster.master, &[]);
-    let mut command = Command::new(std::env::current_exe().unwrap());
+    let mut command = Command::new(howdah_integration::howdah_program());
     command.args(["executor", "--scheduler", &cluster.master, "--cores", "1"]);
     command.arg(format!("-Dhowdah.local.dir={}", rig.folder.path("disk"))).env("RUST_LOG", "howdah_ballista=debug");
     let mut executor = Process::start(with_secret(&mut command));

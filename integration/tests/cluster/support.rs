@@ -33,10 +33,10 @@ impl Rig {
 /// A frozen process is given up sooner than by default.
 pub(crate) const EXECUTOR_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(5);
 
-/// Separate processes of this program.
+/// Stock servers.
 pub(crate) fn cluster(executors: usize) -> Cluster {
     Cluster::start(
-        &std::env::current_exe().unwrap(),
+        &howdah_integration::howdah_program(),
         executors,
         &["--executor-timeout", &EXECUTOR_TIMEOUT.as_secs().to_string()],
     )

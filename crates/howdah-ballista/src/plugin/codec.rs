@@ -8,15 +8,18 @@ use datafusion::execution::TaskContext;
 use datafusion::logical_expr::{AggregateUDF, ScalarUDF, WindowUDF};
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion_proto::physical_plan::{PhysicalExtensionCodec, PhysicalProtoConverterExtension};
+use howdah_protocol::proto::PlacedTask;
+use prost::Message;
 
-use super::RddExec;
+use super::plan::RddExec;
 
 /// No protobuf message starts with a zero byte. Marking only our own nodes keeps the others byte for byte as a
 /// stock Ballista client writes them, which DataFusion's composed codec does not.
 const RDD_TASK: &[u8] = b"\0howdah.rdd";
 
+/// Encodes an RDD task, and leaves every other node to another codec.
 #[derive(Debug)]
-pub(crate) struct Codec {
+pub struct Codec {
     others: Arc<dyn PhysicalExtensionCodec>,
 }
 
@@ -26,7 +29,7 @@ impl Codec {
     }
 
     /// This codec around Ballista's own, with Ballista's logical codec.
-    pub(crate) fn for_ballista() -> ballista_core::serde::BallistaCodec {
+    pub fn for_ballista() -> ballista_core::serde::BallistaCodec {
         ballista_core::serde::BallistaCodec::new(
             Arc::new(ballista_core::serde::BallistaLogicalExtensionCodec::default()),
             Arc::new(Self::around(Arc::new(BallistaPhysicalExtensionCodec::default()))),
@@ -45,7 +48,7 @@ impl PhysicalExtensionCodec for Codec {
         let Some(task) = bytes.strip_prefix(RDD_TASK) else {
             return self.others.try_decode(bytes, inputs, context, converter);
         };
-        postcard::from_bytes(task).map(RddExec::of_task).map_err(|error| exec_datafusion_err!("bad RDD task: {error}"))
+        PlacedTask::decode(task).map(RddExec::of_task).map_err(|error| exec_datafusion_err!("bad RDD task: {error}"))
     }
 
     fn try_encode(
@@ -61,7 +64,7 @@ impl PhysicalExtensionCodec for Codec {
             return exec_err!("an RDD stage runs only on a scheduler that has Howdah's placement policy");
         };
         bytes.extend_from_slice(RDD_TASK);
-        postcard::to_io(task, bytes).map(drop).map_err(|error| exec_datafusion_err!("bad RDD task: {error}"))
+        task.encode(bytes).map_err(|error| exec_datafusion_err!("bad RDD task: {error}"))
     }
 
     fn try_decode_udf(&self, name: &str, bytes: &[u8]) -> Result<Arc<ScalarUDF>> {

@@ -7,20 +7,22 @@ use async_trait::async_trait;
 use ballista_core::JobId;
 use ballista_core::serde::protobuf::ShuffleWritePartition;
 use ballista_executor::execution_engine::{ExecutionEngine, QueryStageExecutor};
-use datafusion::common::{Result, internal_datafusion_err};
+use datafusion::common::Result;
 use datafusion::execution::TaskContext;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::metrics::MetricsSet;
 use datafusion::prelude::SessionConfig;
 
-use super::{RddExec, RddTask};
-use crate::Slot;
+use howdah_protocol::Slot;
+use howdah_protocol::proto::PlacedTask;
 
-/// Runs an RDD task and delivers its outcome, for which Ballista's task status has no room.
+use super::plan::RddExec;
+
+/// Runs an RDD task and tells its driver how it ended, for which Ballista's task status has no room.
 #[async_trait]
 pub(crate) trait TaskRunner: Send + Sync {
-    /// Fails, with the reason, if there is no outcome.
-    async fn run(&self, task: RddTask, slot: Slot) -> Result<(), String>;
+    /// An executor that gives a `slot` learns from it when a cancelled task has really stopped.
+    async fn run(&self, task: PlacedTask, slot: Option<Slot>);
 }
 
 pub(crate) struct Engine {
@@ -53,16 +55,16 @@ impl ExecutionEngine for Engine {
 }
 
 struct RddRun {
-    task: RddTask,
+    task: PlacedTask,
     runner: Arc<dyn TaskRunner>,
 }
 
 #[async_trait]
 impl QueryStageExecutor for RddRun {
     async fn execute_query_stage(&self, _: usize, context: Arc<TaskContext>) -> Result<Vec<ShuffleWritePartition>> {
-        let slot = context.session_config().get_extension::<Slot>();
-        let slot = slot.ok_or_else(|| internal_datafusion_err!("an RDD task was given no slot"))?;
-        self.runner.run(self.task.clone(), Slot::clone(&slot)).await.map_err(std::io::Error::other)?;
+        let slot = context.session_config().get_extension::<Slot>().map(Arc::unwrap_or_clone);
+        // To Ballista every attempt succeeds, since it is the driver that decides what follows a failure.
+        self.runner.run(self.task.clone(), slot).await;
         Ok(Vec::new())
     }
 

@@ -3,7 +3,7 @@
 //! | Part | Installed as |
 //! |---|---|
 //! | [`Codec`] | `override_physical_codec`, on both sides |
-//! | [`Policy`] | `TaskDistributionPolicy::Custom`, with [`Policy::keep_time`] running beside the scheduler |
+//! | [`Policy`] | `TaskDistributionPolicy::Custom`, with [`keep_offering`] running beside the scheduler |
 //! | [`Engine`], [`SharedShuffle`] | `override_execution_engine` |
 //! | [`Connectors`], [`BlockPlanner`] | Parts of the session builder and the runtime producer |
 //!
@@ -13,6 +13,8 @@ mod blocks;
 mod codec;
 mod connectors;
 mod engine;
+mod names;
+mod offers;
 mod plan;
 mod policy;
 mod queue;
@@ -22,19 +24,12 @@ mod slots;
 mod stage;
 
 pub(crate) use blocks::BlockPlanner;
-pub(crate) use codec::Codec;
+pub use codec::Codec;
 pub(crate) use connectors::Connectors;
 pub(crate) use engine::{Engine, TaskRunner};
-pub(crate) use plan::{RddExec, RddTask};
-pub(crate) use policy::Policy;
+pub use names::{BallistaScheduler, RDD_SESSION};
+pub(crate) use offers::{StockSender, keep_offering};
+pub(crate) use plan::RddExec;
+pub use policy::Policy;
 pub(crate) use shuffle::SharedShuffle;
-pub(crate) use stage::Stage;
-
-/// Ballista's scheduler, with DataFusion's own plan encodings.
-pub(crate) type BallistaScheduler = ballista_scheduler::scheduler_server::SchedulerServer<
-    datafusion_proto::protobuf::LogicalPlanNode,
-    datafusion_proto::protobuf::PhysicalPlanNode,
->;
-
-/// The DataFusion session of every RDD stage. Its tasks need no SQL settings or functions, and skip their cost.
-pub(crate) const RDD_SESSION: &str = "howdah-rdd";
+pub(crate) use stage::{Stage, StageEvents};

@@ -10,18 +10,9 @@ use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr};
 use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType};
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PlanProperties};
-use serde::{Deserialize, Serialize};
+use howdah_protocol::proto::PlacedTask;
 
-use super::Stage;
-use crate::TaskLaunch;
-
-/// One task, as it travels to its executor.
-#[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct RddTask {
-    pub(crate) stage: u64,
-    pub(crate) index: usize,
-    pub(crate) launch: TaskLaunch,
-}
+use super::stage::Stage;
 
 /// A whole stage on the scheduler, or the one task of it that the policy cut out for an executor.
 pub(crate) struct RddExec {
@@ -32,7 +23,7 @@ pub(crate) struct RddExec {
 enum Work {
     /// Weak, because Ballista keeps the plans of finished jobs for its REST API.
     Stage(Weak<Stage>),
-    Task(RddTask),
+    Task(PlacedTask),
 }
 
 impl RddExec {
@@ -40,7 +31,7 @@ impl RddExec {
         Self::plan(Work::Stage(Arc::downgrade(stage)), tasks)
     }
 
-    pub(super) fn of_task(task: RddTask) -> Arc<dyn ExecutionPlan> {
+    pub(super) fn of_task(task: PlacedTask) -> Arc<dyn ExecutionPlan> {
         Self::plan(Work::Task(task), 1)
     }
 
@@ -61,7 +52,7 @@ impl RddExec {
         }
     }
 
-    pub(super) fn task(&self) -> Option<&RddTask> {
+    pub(super) fn task(&self) -> Option<&PlacedTask> {
         match &self.work {
             Work::Stage(_) => None,
             Work::Task(task) => Some(task),

@@ -1,25 +1,26 @@
-//! The distribution policy, and the timer that Ballista's push scheduling lacks.
+//! The distribution policy, and when it wants a round of offers.
 
 use std::collections::{HashMap, HashSet};
 use std::fmt;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use ballista_core::JobId;
-use ballista_core::serde::protobuf::scheduler_grpc_server::SchedulerGrpc;
-use ballista_core::serde::protobuf::{AvailableVcores, UpdateTaskStatusParams};
+
+use ballista_core::serde::protobuf::AvailableVcores;
 use ballista_core::serde::scheduler::TaskKey;
 use ballista_scheduler::cluster::{BoundTask, ClusterState, DistributionPolicy};
+use ballista_scheduler::state::SchedulerState;
 use ballista_scheduler::state::task_manager::JobInfoCache;
+use datafusion_proto::protobuf::{LogicalPlanNode, PhysicalPlanNode};
 use howdah_locality::{ExecutorSite, Waits};
 use parking_lot::Mutex;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::sync::{Notify, watch};
-use tokio::time::{MissedTickBehavior, interval, sleep_until};
+use tokio::time::{Interval, MissedTickBehavior, interval, sleep_until};
 
-use super::BallistaScheduler;
 use super::round::{Job, Round, SqlStages};
 use super::slots::Slots;
 
@@ -29,14 +30,21 @@ const AUDIT_INTERVAL: Duration = Duration::from_secs(1);
 const SHORTEST_SLEEP: Duration = Duration::from_millis(2);
 
 /// Places RDD tasks and SQL scans by delay scheduling, and shares slots between jobs.
-pub(crate) struct Policy {
-    cluster: Arc<dyn ClusterState>,
+pub struct Policy {
+    pub(crate) cluster: Arc<dyn ClusterState>,
+    /// Weak, since it holds this policy.
+    pub(super) scheduler: OnceLock<Weak<SchedulerState<LogicalPlanNode, PhysicalPlanNode>>>,
     turns: Mutex<Turns>,
     alarm: watch::Sender<Option<Instant>>,
     woken: Notify,
     audit_due: AtomicBool,
     /// Knows only the executors of our own scheduler.
     pub(crate) slots: Slots,
+}
+
+pub(super) struct Clock {
+    alarm: watch::Receiver<Option<Instant>>,
+    audits: Interval,
 }
 
 #[derive(Default)]
@@ -51,7 +59,15 @@ impl Policy {
     pub(crate) fn new(cluster: Arc<dyn ClusterState>, sql_waits: Waits) -> Self {
         let turns = Turns { sql: SqlStages { waits: sql_waits, ..SqlStages::default() }, ..Turns::default() };
         let (alarm, audit_due) = (watch::Sender::new(None), AtomicBool::new(false));
-        Self { cluster, turns: Mutex::new(turns), alarm, woken: Notify::new(), audit_due, slots: Slots::default() }
+        Self {
+            cluster,
+            scheduler: OnceLock::new(),
+            turns: Mutex::new(turns),
+            alarm,
+            woken: Notify::new(),
+            audit_due,
+            slots: Slots::default(),
+        }
     }
 
     /// The id of each SQL job, before its first task is launched.
@@ -66,6 +82,11 @@ impl Policy {
         self.woken.notify_one();
     }
 
+    /// Notes that a task is on its way to an executor that will say when it has really ended.
+    pub fn take_slot(&self, executor: &str, task: TaskKey) {
+        self.slots.take(executor, task);
+    }
+
     /// Notes that a task has really ended.
     pub(crate) async fn free_slot(&self, executor: &str, task: &TaskKey) {
         if self.slots.free(executor, task) {
@@ -75,11 +96,14 @@ impl Policy {
         }
     }
 
-    /// Makes `scheduler` offer its free slots whenever a locality wait runs out. Never returns.
-    pub(crate) async fn keep_time(self: Arc<Self>, scheduler: BallistaScheduler) {
-        let mut alarm = self.alarm.subscribe();
+    pub(super) fn clock(&self) -> Clock {
         let mut audits = interval(AUDIT_INTERVAL);
         audits.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        Clock { alarm: self.alarm.subscribe(), audits }
+    }
+
+    /// Completes when a locality wait runs out, an audit is due, or [`Self::wake`] is called.
+    pub(super) async fn round_due(&self, Clock { alarm, audits }: &mut Clock) {
         loop {
             let due = *alarm.borrow_and_update();
             tokio::select! {
@@ -90,13 +114,7 @@ impl Policy {
                 () = self.woken.notified() => {}
                 _ = audits.tick() => self.audit_due.store(true, Ordering::Relaxed),
             }
-            // The only public way to start a round is a status report, even an empty one, from a live executor.
-            if scheduler.running_job_number() > 0
-                && let Some(executor_id) = self.cluster.executor_heartbeats().into_keys().next()
-            {
-                let nothing = tonic::Request::new(UpdateTaskStatusParams { executor_id, task_status: Vec::new() });
-                let _ = SchedulerGrpc::update_task_status(&scheduler, nothing).await;
-            }
+            return;
         }
     }
 
@@ -145,6 +163,9 @@ impl DistributionPolicy for Policy {
         mut budgets: Vec<&mut AvailableVcores>,
         running: Arc<HashMap<JobId, JobInfoCache>>,
     ) -> datafusion::common::Result<Vec<BoundTask>> {
+        // That list was made before this round's turn came, and a round of another thread may have served a newer job.
+        let scheduler = self.scheduler.get().and_then(Weak::upgrade);
+        let running = scheduler.map_or(running, |scheduler| scheduler.task_manager.get_running_job_cache());
         let mut jobs = Vec::with_capacity(running.len());
         for (id, job) in running.iter() {
             jobs.push(Job::new(id, job.execution_graph.write().await));

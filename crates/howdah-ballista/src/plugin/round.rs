@@ -1,6 +1,6 @@
 //! One round of offers: hands the free slots to jobs, and records each binding where Ballista looks for it.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::Instant;
@@ -16,8 +16,10 @@ use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
 use howdah_locality::{ExecutorSite, Waits};
 use tokio::sync::RwLockWriteGuard;
 
+use super::blocks;
+use super::plan::RddExec;
 use super::queue::Queue;
-use super::{RddExec, Stage, blocks};
+use super::stage::Stage;
 
 /// A running job, locked for the round.
 pub(super) struct Job<'a> {
@@ -46,9 +48,26 @@ impl<'a> Job<'a> {
         Self { id, graph, last_served: 0, kind, running }
     }
 
+    /// Whom its slots count against: its application, or for a SQL job itself.
+    fn tenant(&self) -> &str {
+        match &self.kind {
+            Kind::Rdd(stage) => stage.application(),
+            Kind::Abandoned | Kind::Sql => self.id.as_str(),
+        }
+    }
+
     pub(super) fn is_sql(&self) -> bool {
         matches!(self.kind, Kind::Sql)
     }
+}
+
+/// An application in a round.
+#[derive(Default)]
+struct Tenant<'r, 'a> {
+    running: usize,
+    last_served: u64,
+    /// Its jobs that may take more slots.
+    hungry: Vec<&'r mut Job<'a>>,
 }
 
 /// What placing the tasks of Ballista's SQL jobs takes, from one round to the next.
@@ -80,13 +99,33 @@ impl<'a> Round<'a> {
         Self { budgets, sql, number, now, bound: Vec::new(), ask_again: None }
     }
 
-    /// Serves the job with the fewest running tasks first, and among equals the one that has waited longest.
+    /// Serves the application with the fewest running tasks first, and among equals the one that has waited longest.
+    /// Its jobs take turns in the same way, so running many at once wins it no more slots.
     pub(super) fn share(&mut self, jobs: &mut [Job<'_>]) {
-        let mut hungry: Vec<_> = jobs.iter_mut().collect();
-        while !hungry.is_empty() && self.free() > 0 {
-            hungry.sort_by_key(|job| (job.running, job.last_served, job.id));
-            let share = self.free().div_ceil(hungry.len());
-            hungry.retain_mut(|job| self.free() > 0 && self.serve(job, share) == share);
+        let mut tenants = BTreeMap::<String, Tenant>::new();
+        for job in jobs {
+            let tenant = tenants.entry(job.tenant().to_owned()).or_default();
+            tenant.running += job.running;
+            tenant.last_served = tenant.last_served.max(job.last_served);
+            tenant.hungry.push(job);
+        }
+        let mut tenants = Vec::from_iter(tenants.into_values());
+        while !tenants.is_empty() && self.free() > 0 {
+            tenants.sort_by_key(|tenant| (tenant.running, tenant.last_served));
+            // As many as bring it level with the next.
+            let lead = tenants.get(1).map_or(usize::MAX, |next| (next.running - tenants[0].running).max(1));
+            let tenant = &mut tenants[0];
+            tenant.hungry.sort_by_key(|job| (job.running, job.last_served, job.id));
+            let share = self.free().min(lead).div_ceil(tenant.hungry.len());
+            let served = self.serve(tenant.hungry[0], share);
+            tenant.running += served;
+            if served > 0 {
+                tenant.last_served = self.number;
+            }
+            if served < share {
+                tenant.hungry.remove(0);
+            }
+            tenants.retain(|tenant| !tenant.hungry.is_empty());
         }
     }
 
@@ -119,10 +158,10 @@ impl<'a> Round<'a> {
         let owner = Owner::of(graph);
         let Some(running) = graph.fetch_running_stage(&[]) else { return };
         let free: Vec<_> = self.budgets.iter().map(|budget| (budget.executor_id.as_str(), budget.vcores)).collect();
-        let offered = stage.offer(&owner.job, &free, limit, self.now);
+        let offered = stage.offer(&free, limit, self.now);
         self.ask_again = self.ask_again.into_iter().chain(offered.ask_again).min();
         for (executor, task) in offered.started {
-            self.bind(&owner, running, executor, vec![task.index], RddExec::of_task(task));
+            self.bind(&owner, running, executor, vec![task.index as usize], RddExec::of_task(task));
         }
         // Ballista's queue cannot be searched cheaply, so only its length is kept true. That also discards the
         // tasks which Ballista put back for a retry.

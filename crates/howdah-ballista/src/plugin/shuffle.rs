@@ -33,7 +33,7 @@ use howdah_hadoop::{FilePath, FileSystems};
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio_util::io::ReaderStream;
 
-use super::BallistaScheduler;
+use super::names::BallistaScheduler;
 
 /// An object starts with a table of the start and end of each reducer's bytes.
 const ENTRY_BYTES: u64 = 16;

@@ -31,7 +31,7 @@ impl Slots {
         self.0.lock().remove(executor);
     }
 
-    pub(crate) fn take(&self, executor: &str, task: TaskKey) {
+    pub(super) fn take(&self, executor: &str, task: TaskKey) {
         if let Some(occupants) = self.0.lock().get_mut(executor) {
             *occupants.tasks.entry(task).or_default() += 1;
             occupants.taken += 1;

@@ -98,16 +98,14 @@ async fn visit(
     checks: &[Check],
     limit: Duration,
 ) -> Result<Vec<Outcome>, Problem> {
-    if !executor.runs_this_program {
-        let fix = format!("start it from the same binary as the driver, with {HOW_TO_START}");
-        return Err(Problem::new("it runs another program or build, so it takes no task from this one", fix));
-    }
     let location = Some(Location::executor(executor));
     let visit = Visit { executor: executor.id.clone(), location, checks: checks.to_vec(), limit };
     // As long again for the task to get a core.
     let patience = limit.saturating_mul(2);
     match tokio::time::timeout(patience, context.custom_rdd(visit).spawn(|rdd| rdd.collect())).await {
-        Ok(ran) => ran.map_err(|error| Problem::new(error, "see that executor's output, and its howdah.local.dir")),
+        Ok(ran) => ran.map_err(|error| {
+            Problem::new(error, "see that executor's output, its howdah.local.dir and its howdah.artifacts.dir")
+        }),
         Err(_) => Err(Problem::new(
             format_args!("it finished no task in {patience:?}"),
             "wait until other jobs leave it a core, or raise --timeout",

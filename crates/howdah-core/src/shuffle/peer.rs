@@ -1,7 +1,7 @@
 //! Reads map outputs from the executor that holds them.
 
-use crate::wire::{Peer, Request, Unserved};
-use crate::worker::{Network, ask};
+use crate::wire::{Peer, Unserved};
+use crate::worker::Network;
 use async_trait::async_trait;
 use bytes::Bytes;
 use howdah_shuffle::{BlockSource, Error, FileRange, Result};
@@ -28,10 +28,10 @@ pub(super) struct PeerSource {
 #[async_trait]
 impl BlockSource for PeerSource {
     async fn read(&self, ranges: &[FileRange]) -> Result<Vec<Bytes>> {
-        let (request, mut pauses) = (Request::ReadShuffle(ranges.to_vec()), PAUSES.into_iter());
+        let mut pauses = PAUSES.into_iter();
         loop {
             let sent = Instant::now();
-            let reply = ask::<Result<Vec<Bytes>, Unserved>>(&*self.network, &self.peer, &request).await;
+            let reply = self.network.read_shuffle(&self.peer, ranges).await;
             let may_pass = !matches!(reply, Ok(Err(Unserved { is_lost: true, .. })))
                 && sent.elapsed() < RETRY_WINDOW
                 && !self.unreachable.lock().contains(&self.peer.id);
@@ -61,12 +61,16 @@ mod tests {
 
     #[async_trait]
     impl Network for Scripted {
-        async fn blob(&self, _: &str, _: u64) -> crate::Result<Bytes> {
+        async fn blob(&self, _: u64) -> crate::Result<Bytes> {
             unreachable!("a fetch needs no blob")
         }
 
         async fn ask(&self, _: &Peer, _: Bytes) -> crate::Result<Bytes> {
-            crate::encoding::to_bytes(&self.0.lock().next().expect("it asked too often")?)
+            unreachable!("a fetch needs no child")
+        }
+
+        async fn read_shuffle(&self, _: &Peer, _: &[FileRange]) -> Reply {
+            self.0.lock().next().expect("it asked too often")
         }
     }
 

@@ -1,18 +1,19 @@
 //! The driver's hold on its cluster, and on the data that the application keeps there.
 
 use super::{Driver, Ids};
+use crate::backend::{Backend, Master, Remote, Threads, peer};
 use crate::report::History;
-use crate::roles::{self, cluster_error};
+use crate::roles;
 use crate::{Data, ErrorKind, Result};
 use async_trait::async_trait;
 use bytes::Bytes;
-use howdah_ballista::{Access, Cluster, ClusterOptions, DEFAULT_TIMEOUT, ExecutorInfo, Master};
 use howdah_core::blocking::runtime;
-use howdah_core::wire::{CONFIGURATION_BLOB, Payload, Peer, Request};
-use howdah_core::worker::{Network, ask};
+use howdah_core::wire::{CONFIGURATION_BLOB, Payload, Peer};
+use howdah_core::worker::{Network, Served};
 use howdah_core::{classify, encoding, folder};
 use howdah_hadoop::Configuration;
-use howdah_shuffle::ShuffleStore;
+use howdah_protocol::ExecutorInfo;
+use howdah_shuffle::{FileRange, ShuffleStore};
 use parking_lot::Mutex;
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -23,8 +24,7 @@ use tokio_util::task::AbortOnDropHandle;
 const CLEANUP_PATIENCE: Duration = Duration::from_secs(30);
 
 pub(crate) struct Connection {
-    pub(super) cluster: Cluster,
-    pub(super) build: String,
+    pub(super) cluster: Box<dyn Backend>,
     /// The store that `howdah.shuffle.dir` names.
     pub(super) shared: Option<ShuffleStore>,
     /// Where the driver keeps large results.
@@ -35,7 +35,7 @@ pub(crate) struct Connection {
     tending: Vec<AbortOnDropHandle<()>>,
 }
 
-/// The executors that could run this build at one moment.
+/// The executors that were alive at one moment.
 pub(crate) struct Live {
     pub(super) executors: HashMap<String, ExecutorInfo>,
     silent: HashMap<String, u64>,
@@ -48,7 +48,7 @@ impl Live {
     }
 
     pub(super) fn peers(&self) -> Vec<Peer> {
-        self.executors.values().map(roles::peer).collect()
+        self.executors.values().map(peer).collect()
     }
 
     pub(crate) fn cores(&self) -> usize {
@@ -61,26 +61,22 @@ impl Connection {
         let (settings, configuration) = (&driver.settings, driver.file_systems.configuration());
         let disk = folder::local_store(&settings.local_dir)?;
         let shared = howdah_core::shuffle::shared_store(settings, &driver.file_systems).await?;
-        let mut options = ClusterOptions {
-            master: driver.master.clone(),
-            work_dir: settings.local_dir.clone(),
-            timeout: settings.network_timeout.unwrap_or(DEFAULT_TIMEOUT),
-            ..Default::default()
-        };
-        match driver.master {
-            Master::Local { cores } => {
-                options.local_worker =
-                    Some(roles::worker(configuration.clone(), driver.connectors.clone(), disk.clone(), cores, 1)?);
-            }
-            Master::LocalCluster { executors, .. } => {
-                options.executor_secrets = roles::inheritance(configuration, executors)?
-            }
-            _ => (options.build, options.access) = (roles::build_id()?, Access::from_env().map_err(cluster_error)?),
+        let shipment = &driver.shipment;
+        if !matches!(driver.master, Master::Local { .. }) {
+            roles::check_would_serve()?;
         }
-        let build = options.build.clone();
-        let cluster = Cluster::connect(options).await.map_err(cluster_error)?;
+        let cluster: Box<dyn Backend> = match &driver.master {
+            Master::Local { cores } => {
+                let storage = (configuration.clone(), driver.connectors.clone());
+                Box::new(Threads::new(*cores, shipment, settings, storage, disk.clone()))
+            }
+            Master::LocalCluster { executors, cores } => {
+                Box::new(Remote::start(*executors, *cores, shipment, settings, configuration).await?)
+            }
+            Master::Remote { address } => Box::new(Remote::connect(address, shipment, settings).await?),
+        };
         let entries = encoding::to_bytes(&executor_settings(configuration, driver))?;
-        cluster.put_blob(CONFIGURATION_BLOB, entries).await.map_err(cluster_error)?;
+        cluster.put_blob(CONFIGURATION_BLOB, entries).await?;
         if let Some(store) = &shared {
             let unusable = |error| classify::within("cannot write to howdah.shuffle.dir", error);
             let folder =
@@ -91,7 +87,7 @@ impl Connection {
         let tend =
             |store: &ShuffleStore| folder::tend(store.clone(), cluster.application().into(), settings.shuffle_max_age);
         let tending = shared.iter().chain([&disk]).map(tend).collect();
-        Ok(Self { cluster, build, shared, disk, ids: driver.ids.clone(), silent: Mutex::default(), tending })
+        Ok(Self { cluster, shared, disk, ids: driver.ids.clone(), silent: Mutex::default(), tending })
     }
 
     pub(super) async fn close(&self, history: &History) {
@@ -112,18 +108,13 @@ impl Connection {
         self.cluster.application()
     }
 
-    /// Every executor, and whether it runs this build.
-    pub(crate) fn executors(&self) -> Vec<(ExecutorInfo, bool)> {
-        let executors = self.cluster.executors().borrow().clone();
-        executors.iter().map(|executor| (executor.clone(), executor.build == self.build)).collect()
+    pub(crate) fn executors(&self) -> Vec<ExecutorInfo> {
+        self.cluster.executors()
     }
 
     pub(crate) fn live(&self) -> Live {
-        let executors = self.cluster.executors();
-        let executors = executors.borrow();
-        let ours = executors.iter().filter(|executor| executor.build == self.build);
         Live {
-            executors: ours.map(|executor| (executor.id.clone(), executor.clone())).collect(),
+            executors: self.executors().into_iter().map(|executor| (executor.id.clone(), executor)).collect(),
             silent: self.silent.lock().clone(),
         }
     }
@@ -146,14 +137,14 @@ impl Connection {
         }
         let id = self.ids.next();
         let upload = Upload { payload: Payload::Blob(id), connection: self.clone(), is_kept_by_executors: true };
-        self.cluster.put_blob(id, bytes).await.map_err(cluster_error)?;
+        self.cluster.put_blob(id, bytes).await?;
         Ok(upload)
     }
 
     /// Has every executor drop what it holds under `id`. One that does not hear drops it when the program ends.
     pub(crate) async fn release(&self, id: u64) {
-        let (request, peers) = (Request::Release(self.cluster.application().into(), id), self.live().peers());
-        futures::future::join_all(peers.iter().map(|peer| ask::<()>(self, peer, &request))).await;
+        let executors = self.executors();
+        futures::future::join_all(executors.iter().map(|executor| self.cluster.release(executor, id))).await;
     }
 
     pub(super) fn release_later(self: Arc<Self>, id: u64) {
@@ -184,12 +175,16 @@ fn executor_settings(configuration: &Configuration, driver: &Driver) -> Vec<(Str
 
 #[async_trait]
 impl Network for Connection {
-    async fn blob(&self, _: &str, _: u64) -> Result<Bytes> {
+    async fn blob(&self, _: u64) -> Result<Bytes> {
         Err(classify::permanent(ErrorKind::Cluster, "only executors fetch blobs"))
     }
 
-    async fn ask(&self, peer: &Peer, request: Bytes) -> Result<Bytes> {
-        self.cluster.ask(&roles::address(peer), request).await.map_err(cluster_error)
+    async fn read_shuffle(&self, peer: &Peer, ranges: &[FileRange]) -> Result<Served> {
+        self.cluster.read_shuffle(peer, ranges).await
+    }
+
+    async fn ask(&self, _: &Peer, _: Bytes) -> Result<Bytes> {
+        Err(classify::permanent(ErrorKind::Cluster, "only executors read each other's caches"))
     }
 }
 

@@ -15,10 +15,10 @@ pub(crate) use shuffle::Shuffle;
 pub(crate) use walk::Walk;
 
 use crate::accumulator::Accumulators;
+use crate::backend::{Master, Shipment};
 use crate::broadcast::Broadcasts;
 use crate::report::History;
 use crate::{Error, ErrorKind, Result};
-use howdah_ballista::Master;
 use howdah_core::blocking::block_on;
 use howdah_core::classify;
 use howdah_core::settings::Settings;
@@ -36,6 +36,7 @@ pub(crate) struct Driver {
     /// Tells its broadcasts and accumulators from those of any other context.
     pub(crate) token: u32,
     pub(crate) master: Master,
+    shipment: Shipment,
     pub(crate) settings: Settings,
     pub(crate) file_systems: FileSystems,
     pub(crate) connectors: Connectors,
@@ -80,6 +81,7 @@ impl Drop for Busy<'_> {
 impl Driver {
     pub(crate) fn new(
         master: Master,
+        shipment: Shipment,
         file_systems: FileSystems,
         connectors: Connectors,
         history: History,
@@ -93,6 +95,7 @@ impl Driver {
             changes: AtomicU64::new(0),
             settings,
             master,
+            shipment,
             file_systems,
             connectors,
             history,

@@ -4,12 +4,14 @@
 mod live;
 mod model;
 mod page;
+mod printed;
 mod progress;
 mod retention;
 mod server;
 mod terminal;
 
 pub(crate) use model::{Report, Status, TaskStart};
+pub(crate) use printed::show_printed;
 pub(crate) use terminal::Stderr;
 
 use crate::{Error, Result};
@@ -51,7 +53,6 @@ struct State {
     stages_begun: usize,
     /// How many attempts the report holds.
     attempts: usize,
-    has_started_tasks: bool,
     /// When the file was last written, and how long that took.
     saved: Option<(Instant, Duration)>,
     running_jobs: usize,
@@ -221,14 +222,10 @@ impl History {
         self.record.state.lock().report.stage(stage).started.get(&partition).copied().unwrap_or(0)
     }
 
-    pub(crate) fn has_started_tasks(&self) -> bool {
-        self.record.state.lock().has_started_tasks
-    }
-
     pub(crate) fn start_task(&self, stage: usize, start: TaskStart) -> usize {
         tracing::debug!("partition {} of stage {stage} starts on {} ({})", start.partition, start.host, start.locality);
         let state = &mut *self.record.state.lock();
-        (state.attempts, state.has_started_tasks) = (state.attempts + 1, true);
+        state.attempts += 1;
         let stage = state.report.stage(stage);
         *stage.started.entry(start.partition).or_default() += 1;
         let start_ms = self.record.now_ms();

@@ -16,7 +16,7 @@ fn rust_log_chooses_the_logs_and_they_go_to_standard_error() {
     let (info, everything) = (logs("howdah=info"), logs("trace"));
     assert_mentions(&info, &["INFO", "job 0 starts: count at jobs.rs:", "job 0 succeeded"]);
     assert!(!info.contains("DEBUG") && !info.contains('\x1b'), "{info}");
-    assert_mentions(&everything, &["partition 0 of stage 0 starts on", "ballista_scheduler"]);
+    assert_mentions(&everything, &["partition 0 of stage 0 starts on"]);
     assert!(!everything.contains("hunter2"));
 }
 

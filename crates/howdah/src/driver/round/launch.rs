@@ -5,13 +5,14 @@ use crate::Result;
 use crate::driver::Walk;
 use crate::driver::connection::{Live, Upload};
 use crate::driver::job::{Job, Stage, Target};
-use crate::roles::cluster_error;
+
 use bytes::Bytes;
 use futures::StreamExt;
-use howdah_ballista::{MAX_BODY_BYTES, StageRequest, TaskRequest};
 use howdah_core::encoding;
 use howdah_core::wire::{RddPlan, StagePlan, TaskPlan};
 use howdah_locality::{Preference, Waits, same_host};
+use howdah_protocol::limits::MAX_BODY_BYTES;
+use howdah_protocol::{StageRequest, TaskRequest};
 use itertools::Itertools;
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -147,7 +148,7 @@ impl<'a> Round<'a> {
         let waits = Waits { process: settings.process_wait, node: settings.node_wait, rack: settings.rack_wait };
         let name = format!("stage {}: {}", self.number, self.stage.origin);
         let request = StageRequest { name, stage: self.plan.clone(), waits, tasks };
-        let events = self.job.connection.cluster.run_stage(request).await.map_err(cluster_error)?;
+        let events = self.job.connection.cluster.run_stage(request).await?;
         let (events, abort) = futures::stream::abortable(events);
         self.events.push(events.map(move |event| (first, event)).boxed());
         self.requests.push(Request {

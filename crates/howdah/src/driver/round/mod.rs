@@ -11,15 +11,15 @@ use super::job::{Job, Stage};
 use super::walk::Inputs;
 use super::{Upload, Walk};
 use crate::report::Status;
-use crate::roles::cluster_error;
+
 use crate::{Error, Result};
 use bytes::Bytes;
 use futures::StreamExt;
 use futures::future::BoxFuture;
 use futures::stream::{AbortHandle, BoxStream, FuturesUnordered, SelectAll};
-use howdah_ballista::TaskEvent;
 use howdah_core::accumulate::Update;
 use howdah_core::encoding::Blocks;
+use howdah_protocol::TaskEvent;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -57,6 +57,7 @@ struct Attempt {
 
 struct Running {
     executor: String,
+    host: String,
     since: Instant,
     /// Its place in the report.
     row: usize,
@@ -86,7 +87,7 @@ struct Round<'a> {
     attempts: Vec<Attempt>,
     requests: Vec<Request>,
     /// Each event comes with the index of its request's first attempt.
-    events: SelectAll<BoxStream<'static, (usize, howdah_ballista::Result<TaskEvent>)>>,
+    events: SelectAll<BoxStream<'static, (usize, Result<TaskEvent>)>>,
     fetches: FuturesUnordered<BoxFuture<'static, Fetched>>,
     retries: Vec<(Instant, usize)>,
     /// How long each successful attempt took.
@@ -110,7 +111,7 @@ pub(super) async fn run(job: &Job<'_>, stage: &mut Stage) -> Result<Ending> {
     ticks.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
     while !round.pending.is_empty() {
         tokio::select! {
-            Some((first, event)) = round.events.next() => round.hear(first, event.map_err(cluster_error)?).await?,
+            Some((first, event)) = round.events.next() => round.hear(first, event?).await?,
             Some(fetched) = round.fetches.next() => round.fetched(fetched)?,
             _ = ticks.tick() => round.look_around(Instant::now()).await?,
         }

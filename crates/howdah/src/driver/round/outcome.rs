@@ -1,15 +1,16 @@
 //! What a round does when an attempt starts, succeeds, fails or is lost.
 
 use super::{Fetched, Round, Running};
+use crate::backend::Master;
 use crate::driver::job::Target;
-use crate::report::{Status, TaskStart};
+use crate::report::{Status, TaskStart, show_printed};
 use crate::{Error, ErrorKind, Result};
 use futures::FutureExt;
-use howdah_ballista::TaskEvent;
 use howdah_core::encoding::{self, Blocks, Decoder};
 use howdah_core::wire::{LostInput, MapResult, Notes, Outcome, Peer, Returned, result_too_large};
 use howdah_core::{classify, shuffle};
 use howdah_locality::Locality;
+use howdah_protocol::TaskEvent;
 use std::time::{Duration, Instant};
 
 /// The pause before a task's second attempt. It doubles for each one after that.
@@ -23,13 +24,19 @@ impl Round<'_> {
                 self.started(first + task, executor, host, locality);
                 Ok(())
             }
+            TaskEvent::Printed { task, printed } => {
+                let tasks = [task].into_iter().chain(printed.or_tasks.iter().map(|task| *task as usize));
+                let attempts = tasks.filter_map(|task| self.attempts.get(first + task));
+                show_printed(self.number, attempts.map(|attempt| attempt.partition), &printed);
+                Ok(())
+            }
             TaskEvent::Finished { task, outcome } => self.finished(first + task, encoding::from_bytes(&outcome)?).await,
             TaskEvent::Lost { task, reason } => {
                 let error = classify::transient(ErrorKind::Cluster, reason);
                 let Some(running) = self.end(first + task, Status::Lost, &Notes::default(), Some(&error)) else {
                     return Ok(());
                 };
-                self.failed(first + task, running.executor, error)
+                self.failed(first + task, running.executor, None, error)
             }
         }
     }
@@ -42,13 +49,13 @@ impl Round<'_> {
             partition: attempt.partition,
             attempt: attempt.number,
             executor: executor.clone(),
-            host,
+            host: host.clone(),
             preferred_hosts: preferred.map(|host| host.name.clone()).collect(),
             locality,
             input: inputs.and_then(|inputs| inputs.file.clone()),
         };
         let row = self.job.driver.history.start_task(self.number, start);
-        attempt.running = Some(Running { executor, since: Instant::now(), row });
+        attempt.running = Some(Running { executor, host, since: Instant::now(), row });
     }
 
     fn end(&mut self, attempt: usize, status: Status, notes: &Notes, error: Option<&Error>) -> Option<Running> {
@@ -77,7 +84,7 @@ impl Round<'_> {
                 self.attempts[attempt].updates = notes.updates;
                 self.succeeded(attempt, returned, executor).await
             }
-            Err(error) if notes.lost.is_empty() => self.failed(attempt, running.executor, error),
+            Err(error) if notes.lost.is_empty() => self.failed(attempt, running.executor, Some(running.host), error),
             Err(error) => {
                 self.lose_input(attempt, notes.lost, error);
                 Ok(())
@@ -115,7 +122,7 @@ impl Round<'_> {
     pub(super) fn fetched(&mut self, (attempt, executor, blocks): Fetched) -> Result<()> {
         match blocks {
             Ok(blocks) => self.accept(attempt, executor, blocks),
-            Err(error) => self.failed(attempt, executor.id, classify::within("cannot fetch the result", error)),
+            Err(error) => self.failed(attempt, executor.id, None, classify::within("cannot fetch the result", error)),
         }
     }
 
@@ -142,7 +149,8 @@ impl Round<'_> {
         Ok(())
     }
 
-    fn failed(&mut self, attempt: usize, executor: String, error: Error) -> Result<()> {
+    /// `host` is given unless `error` names it.
+    fn failed(&mut self, attempt: usize, executor: String, host: Option<String>, error: Error) -> Result<()> {
         let partition = self.attempts[attempt].partition;
         let Some(pending) = self.pending.get_mut(&partition) else { return Ok(()) };
         pending.attempts.retain(|other| *other != attempt);
@@ -155,7 +163,12 @@ impl Round<'_> {
         let (stage, count) = (self.number, failures.count);
         if !classify::is_retryable(&error) || count >= self.job.driver.settings.task_attempts {
             let times = if count > 1 { format!(" {count} times") } else { String::new() };
-            return Err(classify::within(format_args!("partition {partition} of stage {stage} failed{times}"), error));
+            let host = host.filter(|_| !matches!(self.job.driver.master, Master::Local { .. }));
+            let place = host.map(|host| format!(" on {host}")).unwrap_or_default();
+            return Err(classify::within(
+                format_args!("partition {partition} of stage {stage} failed{times}{place}"),
+                error,
+            ));
         }
         tracing::info!("partition {partition} of stage {stage} is tried again: {error}");
         if !has_rival {

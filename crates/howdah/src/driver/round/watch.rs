@@ -3,13 +3,11 @@
 use super::Round;
 use crate::{ErrorKind, Result};
 use howdah_core::classify;
-use itertools::Itertools;
+
 use std::time::{Duration, Instant};
 
 /// A shorter task ends before a copy of it would.
 const LEAST_STRAGGLE: Duration = Duration::from_millis(100);
-/// Executors of another build suggest a forgotten restart rather than a slow start, so the wait is short.
-const OTHER_BUILD_WAIT: Duration = Duration::from_secs(3);
 
 impl Round<'_> {
     pub(super) async fn look_around(&mut self, now: Instant) -> Result<()> {
@@ -41,39 +39,19 @@ impl Round<'_> {
         alone_and_slow.map(|(partition, _)| *partition).collect()
     }
 
-    /// How many executors run this build. An error if there has been none for too long.
+    /// How many executors there are. An error if there has been none for too long.
     fn count_executors(&mut self, now: Instant) -> Result<usize> {
-        let (connection, driver) = (&self.job.connection, self.job.driver);
-        let executors = connection.cluster.executors();
-        let executors = executors.borrow();
-        let count = executors.iter().filter(|executor| executor.build == connection.build).count();
+        let (count, driver) = (self.job.connection.executors().len(), self.job.driver);
         self.without_executors_since = (count == 0).then(|| self.without_executors_since.unwrap_or(now));
-        let Some(waited) = self.without_executors_since.map(|since| now - since) else { return Ok(count) };
-
         let patience = driver.settings.executor_wait;
-        let never_ran = !driver.history.has_started_tasks();
-        let message = match executors.first() {
-            Some(other) if waited >= patience || (never_ran && waited >= OTHER_BUILD_WAIT && !self.wait_was_set()) => {
-                format!(
-                    "no executor runs this program's build {}: those on {} run others, such as {}; start them from the \
-                 driver's binary, with `PROGRAM executor --scheduler {}`",
-                    connection.build,
-                    executors.iter().map(|executor| &executor.host).unique().take(5).join(", "),
-                    other.build,
-                    driver.master,
-                )
-            }
-            None if waited >= patience => format!(
-                "{} has had no executor for {patience:?} (howdah.executor.wait); start one with `PROGRAM executor \
-                 --scheduler df://HOST:PORT`, or see in its output why it ended",
-                driver.master,
-            ),
-            _ => return Ok(0),
-        };
+        if self.without_executors_since.is_none_or(|since| now - since < patience) {
+            return Ok(count);
+        }
+        let message = format!(
+            "{} has had no executor for {patience:?} (howdah.executor.wait); start one with `howdah executor \
+             --scheduler df://HOST:PORT`, or see in its output why it ended",
+            driver.master,
+        );
         Err(classify::permanent(ErrorKind::Cluster, message))
-    }
-
-    fn wait_was_set(&self) -> bool {
-        self.job.driver.file_systems.configuration().get("howdah.executor.wait").is_some()
     }
 }

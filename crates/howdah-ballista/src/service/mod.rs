@@ -1,0 +1,10 @@
+//! What a scheduler serves to programs and to executors' launchers, beside Ballista's own services.
+
+mod executors;
+mod grpc;
+mod hub;
+mod registry;
+mod stages;
+
+pub use grpc::routes;
+pub use hub::Hub;
