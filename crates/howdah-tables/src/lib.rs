@@ -39,4 +39,5 @@ pub use names::{match_names, respell};
 pub use scan::{Batches, Scan};
 pub use table::{Definition, Density, Table};
 pub use types::map_scalars;
+pub use value::default_zone;
 pub use write::TableWriter;

@@ -50,7 +50,11 @@ public class Oddities {
             reader.load(odd + name).write().parquet("file://" + args[0] + "/plain/" + name);
         }
         // What Howdah wrote must be readable to its last row.
-        System.out.println(spark.read().parquet("file://" + args[0] + "/lz4").selectExpr("sum(length(text))").first().get(0));
+        Dataset<Row> digests = spark.read().parquet("file://" + args[0] + "/lz4");
+        System.out.println(digests.selectExpr("sum(length(text))").first().get(0));
+        Dataset<Row> intervals = spark.read().parquet("file://" + args[0] + "/intervals");
+        System.out.println(intervals.selectExpr("string(months) || ' ' || string(waits)").first().get(0));
+        intervals.write().parquet("file://" + args[0] + "/spark-intervals");
         spark.stop();
     }
 

@@ -131,6 +131,17 @@ fn rdds_and_sql_read_the_same_rows_and_refuse_the_same_tables() {
     assert_eq!(both_ways::<Order>(&context, &folder.path("t")), expected);
     assert_eq!(both_ways::<Order>(&context, &folder.path("t/day=1")), [stale]);
 
+    #[derive(Debug, PartialEq, Serialize, Deserialize)]
+    struct Hour {
+        hour: DateTime<Utc>,
+    }
+    loud.save_as_parquet_file(folder.path("hours/hour=2026-01-02 09%3A00%3A00")).unwrap();
+    let tokyo = Rig::new("local[1]", &[("spark.sql.session.timeZone", "Asia/Tokyo")]);
+    assert_eq!(
+        both_ways::<Hour>(&tokyo.context, &folder.path("hours")),
+        [Hour { hour: "2026-01-02T00:00:00Z".parse().unwrap() }]
+    );
+
     folder.put("t/_delta_log/0.json", "{}");
     for table in ["t", "t/day=1/*.parquet"].map(|table| folder.path(table)) {
         assert_mentions(context.parquet_file::<Order>(&table).collect().unwrap_err(), &["Delta"]);

@@ -58,10 +58,12 @@ pub fn splits(
 
 /// The rows of `part`, for a reader that has no table but matches each file by itself.
 ///
-/// `choose` gets the file's columns in their own types, and returns those to read. Fetching starts at once.
+/// `choose` gets the file's columns in their own types, and returns those to read. `zone` is the session's.
+/// Fetching starts at once.
 pub fn read_columns(
     part: &FileSplit,
     input: &ReadContext,
+    zone: &str,
     choose: impl FnOnce(&Fields) -> Result<Fields> + 'static,
 ) -> Batches {
     let request = Request {
@@ -69,7 +71,7 @@ pub fn read_columns(
         condition: Condition::ANY_ROW,
         batch_rows: RECORD_BATCH_ROWS,
         calendars: Calendars::default(),
-        zone: "UTC".into(),
+        zone: zone.into(),
     };
     until_damage(request.start(part, input, choose), part.path(), input)
 }
@@ -158,7 +160,7 @@ impl InputFormat for AnyByte {
     type Reader = Box<dyn Iterator<Item = howdah_hadoop::Result<Self::Record>>>;
 
     fn open(&self, split: &FileSplit, input: &ReadContext) -> howdah_hadoop::Result<Self::Reader> {
-        Ok(Box::new(read_columns(split, input, |all| Ok(all.clone())).map(|batch| Ok(batch?))))
+        Ok(Box::new(read_columns(split, input, "UTC", |all| Ok(all.clone())).map(|batch| Ok(batch?))))
     }
 
     fn is_splittable(&self, _: &FilePath, _: &Configuration) -> howdah_hadoop::Result<bool> {

@@ -15,3 +15,4 @@ pub(crate) use self::pattern::Patterns;
 pub(crate) use self::print::{Printer, Printing};
 pub(crate) use self::time::Parsing;
 pub(crate) use self::zone::Zone;
+pub use self::zone::default_zone;

@@ -1,7 +1,8 @@
 //! Time zones, with Java's rules for the hours that a change of clocks skips or repeats.
 
 use arrow::array::timezone::Tz;
-use chrono::{Datelike, NaiveDateTime, Offset, TimeDelta, TimeZone};
+use chrono::{Datelike, Local, NaiveDateTime, Offset, TimeDelta, TimeZone};
+use howdah_hadoop::Configuration;
 use serde::{Deserialize, Serialize};
 
 use crate::error::refuse;
@@ -14,6 +15,15 @@ pub(crate) struct Zone {
     /// As Arrow spells it.
     name: String,
     rules: Tz,
+}
+
+/// The zone that a session starts in: the one that `spark.sql.session.timeZone` names, or else this machine's.
+pub fn default_zone(settings: &Configuration) -> String {
+    settings.get("spark.sql.session.timeZone").unwrap_or_else(|| {
+        let name = std::env::var("TZ").ok().or_else(|| iana_time_zone::get_timezone().ok());
+        let known = name.and_then(|name| Zone::parse(name.trim_start_matches(':')).ok());
+        known.map_or_else(|| Local::now().offset().to_string(), String::from)
+    })
 }
 
 impl Zone {

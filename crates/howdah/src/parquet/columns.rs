@@ -17,6 +17,7 @@ pub(super) struct Columns<T> {
     path: FilePath,
     /// The table's partition columns. As in Spark, folders give these even if the file stores them too.
     partition_columns: Vec<String>,
+    zone: String,
     chosen: RefCell<Chosen>,
     record: PhantomData<fn() -> T>,
 }
@@ -30,9 +31,15 @@ struct Chosen {
 }
 
 impl<T: Data> Columns<T> {
-    pub(super) fn new(path: &FilePath, bases: &HashSet<FilePath>) -> Self {
+    pub(super) fn new(path: &FilePath, bases: &HashSet<FilePath>, zone: &str) -> Self {
         let partition_columns = folders::names(bases, path);
-        Self { path: path.clone(), partition_columns, chosen: RefCell::default(), record: PhantomData }
+        Self {
+            path: path.clone(),
+            partition_columns,
+            zone: zone.into(),
+            chosen: RefCell::default(),
+            record: PhantomData,
+        }
     }
 
     /// Those of the file's columns that the record needs, under the names of its fields.
@@ -54,7 +61,7 @@ impl<T: Data> Columns<T> {
                 wanted.push(Field::new(name, data_type, stored[position].is_nullable()));
             } else if in_path[index].is_some() {
                 let field = Arc::new(Field::new(name, own_type.clone(), true));
-                chosen.from_folders.push((field.clone(), folders::values([&self.path], &field, "UTC")?));
+                chosen.from_folders.push((field.clone(), folders::values([&self.path], &field, &self.zone)?));
             }
         }
         chosen.all_names = stored.iter().map(|field| field.name()).join(", ");

@@ -7,7 +7,7 @@ use crate::{Context, CustomRdd, Data, Location, Records, Result, TaskContext};
 use howdah_core::classify;
 use howdah_hadoop::FilePath;
 use howdah_hadoop::input::{FileSplit, InputSplit, ReadContext, glob_bases};
-use howdah_tables::{Subfolders, list_files, parquet};
+use howdah_tables::{Subfolders, default_zone, list_files, parquet};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use std::collections::HashSet;
@@ -26,6 +26,8 @@ pub(super) struct ParquetRdd<T> {
     min_partitions: usize,
     /// The folders below which partition folders begin.
     bases: Vec<FilePath>,
+    /// The driver's, for timestamps in the names of folders and in the legacy calendar.
+    zone: String,
     record: PhantomData<fn() -> T>,
 }
 
@@ -33,7 +35,13 @@ impl<T> ParquetRdd<T> {
     pub(super) fn new(context: &Context, paths: &str, min_partitions: usize) -> Self {
         // A bad path is reported when the files are listed.
         let bases = glob_bases(context.configuration(), paths).unwrap_or_default();
-        Self { paths: paths.into(), min_partitions, bases, record: PhantomData }
+        Self {
+            paths: paths.into(),
+            min_partitions,
+            bases,
+            zone: default_zone(context.configuration()),
+            record: PhantomData,
+        }
     }
 }
 
@@ -54,7 +62,7 @@ impl<T: Data> CustomRdd for ParquetRdd<T> {
 
     fn compute(self, _: usize, split: InputSplit, task: &TaskContext) -> Result<Records<T>> {
         let (bases, input) = (HashSet::from_iter(self.bases), task.input().clone());
-        let batches = split.open_parts(move |part| records::<T>(part, &bases, &input)).flatten();
+        let batches = split.open_parts(move |part| records::<T>(part, &bases, &self.zone, &input)).flatten();
         Ok(Records::try_new(batches.flatten_ok()))
     }
 
@@ -66,10 +74,11 @@ impl<T: Data> CustomRdd for ParquetRdd<T> {
 fn records<T: Data>(
     part: &FileSplit,
     bases: &HashSet<FilePath>,
+    zone: &str,
     input: &ReadContext,
 ) -> impl Iterator<Item = Result<Vec<T>>> + use<T> {
-    let columns = Rc::new(Columns::<T>::new(part.path(), bases));
+    let columns = Rc::new(Columns::<T>::new(part.path(), bases, zone));
     let chooser = columns.clone();
-    let batches = parquet::read_columns(part, input, move |stored| chooser.choose(stored));
+    let batches = parquet::read_columns(part, input, zone, move |stored| chooser.choose(stored));
     batches.map(move |batch| batch.and_then(|batch| columns.records(&batch)).map_err(failed))
 }

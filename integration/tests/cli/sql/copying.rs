@@ -5,7 +5,7 @@ use howdah_integration::{Folder, Run, assert_mentions, files_under, unique};
 use std::process::Command;
 
 const ROWS: &str = "select id, name, cast(price as decimal(9, 2)) as price, cast(day as date) as day, \
-     cast(day || 'T01:02:03.000004' as timestamp) as moment, ['a', name] as tags, city, year from (values \
+     cast(day || 'T01:02:03.000004' as timestamp) as moment, array('a', name) as tags, city, year from (values \
      (1, 'Zoë', 1.5, '2026-01-02', 'S/H: 100%=x', 2025), (2, 'b', 20.25, '1999-12-31', 'New York', 2026), \
      (3, 'c', 0, '2001-02-03', null, 2026)) as t(id, name, price, day, city, year)";
 
@@ -39,7 +39,7 @@ fn output_is_replaced_only_when_asked_and_only_by_a_whole_result() {
     let table = folder.path("t");
     let copy = |rows: &str| format!("copy ({rows}) to '{table}' stored as csv");
     let failing = copy("select 1 / (50000 - value) as n from generate_series(1, 60000)");
-    assert_mentions(error(&failing, &[]), &["Divide by zero"]);
+    assert_mentions(error(&failing, &[]), &["by zero"]);
     assert_eq!(files_under(folder.path("")), Vec::<std::path::PathBuf>::new());
 
     lines(&copy("select 1 as n"), &[]);
@@ -94,7 +94,7 @@ fn spark_reads_our_partitioned_parquet_and_we_read_its() {
     assert_eq!(printed, codecs.map(seen_by_spark).concat());
 
     let show =
-        |table: &str| format!("select id, name, price, day, moment, tags[2] tag, city, year from {table} order by id;");
+        |table: &str| format!("select id, name, price, day, moment, tags[1] tag, city, year from {table} order by id;");
     let theirs = lines(&codecs.map(|codec| show(&format!("'{base}/spark-{codec}'"))).concat(), &[]);
     assert_eq!(theirs, lines(&show(&format!("({ROWS})")).repeat(codecs.len()), &[]));
 }

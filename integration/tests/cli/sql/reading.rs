@@ -133,7 +133,7 @@ fn a_filter_skips_row_groups_and_loses_no_row() {
         ("n in (1, 2, 3, 4, 5000)", "5"),
         ("k like 'k10001%'", "10"),
         ("x is null", "1"),
-        ("x < 3", "2"),
+        ("x = 3", "1"),
     ] {
         let (count, bytes) = read(filter);
         assert!(count == expected && bytes < all / 3, "{filter}: {count} rows from {bytes} of {all} bytes");
@@ -174,6 +174,36 @@ fn a_declared_column_matches_in_any_case() {
 }
 
 #[test]
+fn sparks_syntax_has_sparks_defaults() {
+    let folder = Folder::new();
+    let (file, out) = (folder.put("data", "n;at\n1;2026-01-02 09:00:00\nbad\n"), folder.path("out.txt"));
+    let script = format!(
+        "set time zone 'Asia/Tokyo'; select * from csv.`{file}` limit 1;
+         create temporary view v using csv options (path '{file}', header true, sep ';', inferSchema true, mode 'DROPMALFORMED');
+         select typeof(n) t, unix_seconds(at) s from v;
+         copy (select upper(value) from text.`{file}`) to '{out}'; select max(value) m from '{out}'"
+    );
+    assert_eq!(lines(&script, &[]), ["_c0", "n;at", "t,s", "int,1767312000", "count", "3", "m", "N;AT"]);
+}
+
+#[test]
+fn deep_json_and_nanoseconds_pass_through_copy() {
+    let folder = Folder::new();
+    let deep = format!("{}1{}\n", "{\"a\":".repeat(128), "}".repeat(128));
+    let (json, csv) = (folder.put("deep.json", &deep), folder.put("fine.csv", "t\n2026-01-02 03:04:05.123456789Z"));
+    let (a, b, c) = (folder.path("a"), folder.path("b"), folder.path("c"));
+    let script = format!(
+        "set time zone 'UTC'; copy (select * from '{json}') to '{a}'; copy (select * from '{a}') to '{a}.json';
+         copy (select * from '{csv}') to '{b}'; copy (select * from '{b}') to '{b}.csv';
+         copy (select cast(t as timestamp) t from '{b}') to '{c}.csv'"
+    );
+    lines(&script, &[]);
+    assert_eq!(folder.parts("a.json"), deep.as_bytes());
+    assert_eq!(folder.parts("b.csv"), b"t\n2026-01-02T03:04:05.123456789Z\n");
+    assert_eq!(folder.parts("c.csv"), b"t\n2026-01-02T03:04:05.123456Z\n");
+}
+
+#[test]
 fn bad_files_are_named() {
     let folder = Folder::new();
     let select = |path: String| error(&format!("select * from '{path}'"), &[]);
@@ -197,7 +227,7 @@ fn bad_files_are_named() {
 
 #[test]
 fn bad_statements_and_settings_are_refused() {
-    assert_mentions(error("select 1;\nselec 2", &[]), &["Line: 2", "selec"]);
+    assert_mentions(error("select 1;\nselec 2", &[]), &["line 2", "selec"]);
     assert_mentions(error("select 1;\nselect nope from (select 1 as a)", &[]), &["statement 2", "line 2", "nope"]);
     assert_mentions(error("create table t as select 1", &[]), &["not supported", "COPY"]);
     assert_mentions(error("set datafusion.runtime.memory_limit = '1G'", &[]), &["memory_limit", "cannot be set"]);
@@ -252,5 +282,5 @@ fn the_session_can_be_inspected() {
     let folder = Folder::new();
     let file = folder.put("t.csv", "n\n1\n");
     let query = format!("describe '{file}'; explain select * from '{file}'; create view v as select 1; show tables");
-    assert_mentions(lines(&query, &[]).join("\n"), &["n,Int64,YES", "splits=1", "public,v,VIEW"]);
+    assert_mentions(lines(&query, &[]).join("\n"), &["n,bigint", "splits=1", ",v,"]);
 }

@@ -48,13 +48,20 @@ fn odd_tables_give_sparks_rows() {
         let settings = options.iter().copied().chain(declared).map(|(key, value)| format!("{key}={value}\n"));
         folder.put(&format!("options/{name}"), String::from_iter(settings));
     }
-    let digests = "select md5(cast(value as string)) as text from generate_series(1, 20000)";
+    let digests = "select md5(string(value)) as text from generate_series(1, 20000)";
     lines(&format!("copy ({digests}) to '{}' options (compression 'lz4')", folder.path("lz4")), &[]);
+
+    let intervals =
+        "select interval '1-2' year to month as months, array(interval '3 04:05:06' day to second) as waits";
+    lines(&format!("copy ({intervals}) to '{}'", folder.path("intervals")), &[]);
 
     let root = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
     let mut spark = Command::new(format!("{root}/scripts/spark"));
     spark.arg(format!("{root}/integration/spark/tables/Oddities.java")).arg(folder.path(""));
-    assert_eq!(spark.succeeds(), "640000\n");
+    assert_eq!(spark.succeeds(), "640000\nINTERVAL '1-2' YEAR TO MONTH [INTERVAL '3 04:05:06' DAY TO SECOND]\n");
+    let same =
+        format!("select count(*) from ({intervals} intersect select * from '{}')", folder.path("spark-intervals"));
+    assert_eq!(lines(&same, &[])[1], "1");
 
     let rows = |query: String| howdah(&["sql", &query, "--output-format", "json"]).succeeds();
     for name in folder.list("odd") {
