@@ -109,7 +109,7 @@ impl Running {
         {
             meter.add_time(since.elapsed());
         }
-        let step = async { tokio::time::timeout(LONGEST_STEP, self.operators.step(self.workspace.folder())).await };
+        let step = async { tokio::time::timeout(LONGEST_STEP, self.operators.step(self.workspace.spill_dir())).await };
         let step = with_stack(self.stack, || self.runtime.block_on(step)).unwrap_or(Ok(Step::Busy))?;
         if let (Step::Wants(request), Some(_)) = (&step, self.measured_as) {
             self.reading = Some((request.input, Instant::now()));

@@ -1,21 +1,20 @@
 //! How a task's operators share its memory, and the folder that takes the rest.
 
 use std::fmt;
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use datafusion::common::{Result, human_readable_size, resources_err};
-use datafusion::execution::TaskContext;
 use datafusion::execution::memory_pool::{
     MemoryConsumer, MemoryLimit, MemoryPool, MemoryReservation, UnboundedMemoryPool,
 };
 use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
+use datafusion::execution::{DiskManager, TaskContext};
 use datafusion::physical_plan::metrics::Count;
 use datafusion::prelude::SessionConfig;
-use tempfile::TempDir;
 
+use super::spill_file::SpillFolder;
 use crate::settings::FUNCTIONS;
 
 /// With less than this, an operator would spill in crumbs.
@@ -35,7 +34,7 @@ pub(crate) struct Workspace {
     /// The bytes that this operator has spilled.
     pub(super) spilled: Count,
     pool: Arc<Pool>,
-    folder: Arc<TempDir>,
+    pub(super) folder: Arc<SpillFolder>,
 }
 
 impl Workspace {
@@ -44,30 +43,27 @@ impl Workspace {
         let reserve = &mut config.options_mut().execution.sort_spill_reservation_bytes;
         *reserve = (*reserve).min(memory / 16);
         let config = config.with_batch_size(rows);
-        std::fs::create_dir_all(spill_dir)?;
-        let private = std::fs::Permissions::from_mode(0o700);
-        let folder = tempfile::Builder::new().prefix("sql-").permissions(private).tempdir_in(spill_dir)?;
+        let folder = Arc::new(SpillFolder::create(spill_dir)?);
         // The rest is for what operators do not count: batches on their way, and the shuffle's buffers.
         let pool = Arc::new(Pool { limit: memory / 4 * 3, used: 0.into(), spillers: 0.into() });
         let runtime = RuntimeEnvBuilder::new()
             .with_memory_pool(pool.clone())
-            .with_temp_file_path(folder.path())
-            .with_max_temp_directory_size(u64::MAX)
+            .with_disk_manager_builder(DiskManager::builder().with_temp_file_factory(folder.clone()))
             .with_max_spill_merge_fan_in(MOST_MERGED_RUNS)
             .build()?;
         let unbounded = RuntimeEnv { memory_pool: Arc::new(UnboundedMemoryPool::default()), ..runtime.clone() };
         let uncounted = TaskContext::default().with_session_config(config.clone()).with_runtime(Arc::new(unbounded));
         let context = TaskContext::from(&*FUNCTIONS).with_session_config(config).with_runtime(Arc::new(runtime));
         let (context, uncounted) = (Arc::new(context), Arc::new(uncounted));
-        Ok(Self { context, uncounted, spilled: Count::new(), pool, folder: Arc::new(folder) })
+        Ok(Self { context, uncounted, spilled: Count::new(), pool, folder })
     }
 
     pub(super) fn for_another_operator(&self) -> Self {
         Self { spilled: Count::new(), ..self.clone() }
     }
 
-    pub(crate) fn folder(&self) -> &Path {
-        self.folder.path()
+    pub(crate) fn spill_dir(&self) -> &Path {
+        &self.folder.0
     }
 
     pub(crate) fn batch_size(&self) -> usize {
@@ -116,13 +112,13 @@ struct Pool {
 }
 
 impl Pool {
+    /// An operator that can spill gets at most half, since a table doubles before it asks, and spilling copies it.
     fn allowance(&self, reservation: &MemoryReservation) -> usize {
-        let spillers = self.spillers.load(Relaxed);
-        if !reservation.consumer().can_spill() || spillers <= 1 {
+        if !reservation.consumer().can_spill() {
             return self.limit;
         }
         let others = self.used.load(Relaxed).saturating_sub(reservation.size());
-        let least = (self.limit / (2 * spillers)).max(USEFUL_BYTES);
+        let least = (self.limit / (2 * self.spillers.load(Relaxed))).max(USEFUL_BYTES);
         self.limit.saturating_sub(others).max(least).min(self.limit / 2)
     }
 }

@@ -5,6 +5,7 @@ mod distinct;
 mod join;
 mod measure;
 mod memory;
+mod spill_file;
 mod spool;
 mod window;
 pub(crate) mod wire;

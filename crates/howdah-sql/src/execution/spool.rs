@@ -65,7 +65,7 @@ impl SpoolWriter {
             None => {
                 let compression = self.workspace.context.session_config().spill_compression();
                 let options = IpcWriteOptions::default().try_with_compression(compression.into())?;
-                let file = BufWriter::new(NamedTempFile::new_in(self.workspace.folder())?);
+                let file = BufWriter::new(self.workspace.folder.new_file()?);
                 self.file.insert(FileWriter::try_new_with_options(file, schema, options)?)
             }
         };

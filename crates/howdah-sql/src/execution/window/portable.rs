@@ -17,8 +17,10 @@ use datafusion::physical_expr::PhysicalExprRef;
 use crate::error::refuse;
 
 /// The aggregates for which a NULL is as good as no row.
-const SKIPPING_NULLS: &str = "avg bit_and bit_or bit_xor bool_and bool_or collect_list collect_set count count_if max \
-                              mean min stddev stddev_pop stddev_samp sum try_avg try_sum var_pop var_samp variance";
+const SKIPPING_NULLS: &str = "any approx_count_distinct array_agg avg bit_and bit_or bit_xor bool_and bool_or \
+                              collect_list collect_set corr count count_if covar_pop covar_samp every kurtosis max mean \
+                              median min percentile skewness some std stddev stddev_pop stddev_samp sum try_avg try_sum \
+                              var_pop var_samp variance";
 
 /// A window function that knows whether it ignores NULLs, and that cannot be reversed.
 #[derive(Debug, PartialEq, Eq, Hash)]
