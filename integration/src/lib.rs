@@ -33,6 +33,8 @@ mod manual {
     struct Plugin;
     #[doc = include_str!("../../docs/porting.md")]
     struct Porting;
+    #[doc = include_str!("../../docs/queries.md")]
+    struct Queries;
     #[doc = include_str!("../../docs/security.md")]
     struct Security;
 }

@@ -1,15 +1,19 @@
 //! `howdah sql`.
 
+mod prompt;
+
 use crate::args::Job;
 use clap::{Args, ValueEnum};
-use howdah::{Result, Sql};
-use std::io::Write;
+use howdah::{Error, Result, Rows, Sql};
+use std::io::{self, IsTerminal, Read, Write};
+use std::path::{Path, PathBuf};
 
 pub(crate) const EXAMPLES: &str = "\
 Examples:
   howdah sql \"select status, count(*) from 'hdfs:///logs/*.csv' group by status\"
   howdah sql \"copy (select * from 'hdfs:///logs/*.csv') to 's3a://bucket/logs' partitioned by (day)\"
-  howdah sql - < report.sql";
+  howdah sql -f report.sql --param day=2026-03-01
+  howdah sql --master df://scheduler:50050";
 
 #[derive(Clone, Copy, ValueEnum)]
 enum OutputFormat {
@@ -23,8 +27,14 @@ enum OutputFormat {
 
 #[derive(Args)]
 pub(crate) struct Query {
-    /// Statements with semicolons between them, or - to read them from standard input
-    query: String,
+    /// Statements with semicolons between them [default: a prompt, or standard input if that is no terminal]
+    query: Option<String>,
+    /// Read the statements from this file, or from standard input for -
+    #[arg(short, long, value_name = "FILE", conflicts_with = "query")]
+    file: Option<PathBuf>,
+    /// Give the marker :NAME this string, which is never read as SQL
+    #[arg(long = "param", value_name = "NAME=VALUE")]
+    parameters: Vec<String>,
     /// How rows are printed
     #[arg(long, value_enum, default_value = "table")]
     output_format: OutputFormat,
@@ -37,15 +47,58 @@ pub(crate) struct Query {
 
 impl Query {
     pub(crate) fn run(self, out: &mut impl Write) -> Result<()> {
-        let text = if self.query == "-" { std::io::read_to_string(std::io::stdin())? } else { self.query };
-        self.job.run(|context| {
-            context.sql(Sql::new(text).overwrite(self.overwrite))?.iter().try_for_each(|rows| {
-                match self.output_format {
-                    OutputFormat::Table => rows.write_table(&mut *out),
-                    OutputFormat::Csv => rows.write_csv(&mut *out),
-                    OutputFormat::Json => rows.write_json(&mut *out),
-                }
-            })
-        })
+        let parameters = self.parameters()?;
+        let statements = |text: &str| {
+            let statements = Sql::new(text).overwrite(self.overwrite);
+            parameters.iter().fold(statements, |statements, (name, value)| statements.param(*name, *value))
+        };
+        let mut print = |results: Vec<Rows>| {
+            results.iter().try_for_each(|rows| match self.output_format {
+                OutputFormat::Table => rows.write_table(&mut *out),
+                OutputFormat::Csv => rows.write_csv(&mut *out),
+                OutputFormat::Json => rows.write_json(&mut *out),
+            })?;
+            Ok(out.flush()?)
+        };
+        let text = match (self.query.as_deref(), &self.file) {
+            (_, Some(file)) => read_script(file)?,
+            (None, None) if io::stdin().is_terminal() => return prompt::run(&self.job, statements, print),
+            (Some("-") | None, None) => read_script(Path::new("-"))?,
+            (Some(text), None) => text.to_owned(),
+        };
+        self.job.run(|context| print(context.sql(statements(&text))?))
     }
+
+    fn parameters(&self) -> Result<Vec<(&str, &str)>> {
+        let is_name = |name: &str| !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || c == '_');
+        let mut parameters = Vec::new();
+        for parameter in &self.parameters {
+            // The text is not repeated: it may be a secret whose name was left out.
+            let parts = parameter.split_once('=').filter(|(name, _)| is_name(name));
+            let (name, value) =
+                parts.ok_or_else(|| Error::new("--param takes NAME=VALUE, with a name of letters, digits and _"))?;
+            if parameters.iter().any(|(known, _)| *known == name) {
+                return Err(Error::new(format_args!("--param gives {name} twice")));
+            }
+            parameters.push((name, value));
+        }
+        Ok(parameters)
+    }
+}
+
+/// The text of a file, the same whichever system's editor saved it.
+fn read_script(path: &Path) -> Result<String> {
+    let mut bytes = Vec::new();
+    let (name, read) = match path.to_str() {
+        Some("-") => ("standard input".to_owned(), io::stdin().read_to_end(&mut bytes)),
+        _ => (path.display().to_string(), std::fs::File::open(path).and_then(|mut file| file.read_to_end(&mut bytes))),
+    };
+    read.map_err(|error| Error::new(format_args!("cannot read {name}: {error}")))?;
+    let (text, _, is_damaged) = encoding_rs::UTF_8.decode(&bytes);
+    if is_damaged || text.contains('\0') {
+        return Err(Error::new(format_args!(
+            "{name} is neither UTF-8 nor UTF-16 with a byte order mark; save it as UTF-8"
+        )));
+    }
+    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
 }

@@ -1,6 +1,6 @@
-//! Rows as they pass between tasks, and as they are printed.
+//! Rows as they pass between tasks.
 
-use std::io::{Cursor, Read, Seek, Write};
+use std::io::{Cursor, Read, Seek};
 
 use bytes::Bytes;
 use datafusion::arrow::array::RecordBatch;
@@ -8,12 +8,7 @@ use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::arrow::error::ArrowError;
 use datafusion::arrow::ipc::reader::{FileReader, FileReaderBuilder};
 use datafusion::arrow::ipc::writer::FileWriter;
-use datafusion::arrow::json::writer::LineDelimited;
-use datafusion::arrow::util::pretty::pretty_format_batches;
-use datafusion::arrow::{csv, json};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
-
-use super::Result;
 
 /// More than a table's types and a query's expressions together can nest.
 const DEEPEST_TYPE: usize = 10_000;
@@ -56,35 +51,5 @@ impl<'de> Deserialize<'de> for Batch {
         let mut reader = read_ipc(Cursor::new(bytes)).map_err(de::Error::custom)?;
         let batch = reader.next().transpose().map_err(de::Error::custom)?;
         Ok(batch.map_or_else(|| Self::empty(reader.schema()), Self))
-    }
-}
-
-/// A whole result. Its first batch, which may be empty, gives the columns.
-#[derive(Clone, Copy)]
-pub struct Printable<'a>(pub &'a [Batch]);
-
-impl Printable<'_> {
-    /// Writes aligned columns.
-    pub fn table(self, out: &mut dyn Write) -> Result<()> {
-        let batches: Vec<_> = self.0.iter().map(|batch| batch.0.clone()).collect();
-        Ok(writeln!(out, "{}", pretty_format_batches(&batches)?)?)
-    }
-
-    /// Writes CSV with a header.
-    pub fn csv(self, out: &mut dyn Write) -> Result<()> {
-        // Arrow's writer panics if its output fails, so it gets one that cannot.
-        for (index, batch) in self.0.iter().enumerate() {
-            let mut text = Vec::new();
-            csv::WriterBuilder::new().with_header(index == 0).build(&mut text).write(&batch.0)?;
-            out.write_all(&text)?;
-        }
-        Ok(())
-    }
-
-    /// Writes a JSON object on each line.
-    pub fn json(self, out: &mut dyn Write) -> Result<()> {
-        let mut writer = json::WriterBuilder::new().with_explicit_nulls(true).build::<_, LineDelimited>(out);
-        self.0.iter().try_for_each(|batch| writer.write(&batch.0))?;
-        Ok(writer.finish()?)
     }
 }

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::common::tree_node::TreeNodeRecursion;
-use datafusion::common::{Result, Statistics, exec_datafusion_err, exec_err};
+use datafusion::common::{Result, Statistics, exec_datafusion_err, internal_err};
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr};
 use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType};
@@ -60,15 +60,12 @@ impl Requests {
     }
 }
 
-#[derive(Debug)]
-pub(super) enum Role {
-    Planned { scan: Scan, splits: Vec<InputSplit>, statistics: Arc<Statistics> },
-}
-
 /// A scan while DataFusion plans.
 #[derive(Debug)]
 pub(super) struct InputExec {
-    pub(super) role: Role,
+    pub(super) scan: Scan,
+    pub(super) splits: Vec<InputSplit>,
+    pub(super) statistics: Arc<Statistics>,
     pub(super) properties: Arc<PlanProperties>,
 }
 
@@ -79,7 +76,7 @@ pub(super) fn scan_properties(schema: SchemaRef, partitions: usize) -> Arc<PlanP
 
 impl DisplayAs for InputExec {
     fn fmt_as(&self, _: DisplayFormatType, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Role::Planned { scan, splits, .. } = &self.role;
+        let Self { scan, splits, .. } = self;
         let bytes: u64 = splits.iter().map(InputSplit::length).sum();
         write!(f, "Scan: {}, splits={}, bytes={bytes}", scan.location(), splits.len())
     }
@@ -110,13 +107,13 @@ impl ExecutionPlan for InputExec {
     }
 
     fn statistics_from_inputs(&self, _: &[Arc<Statistics>], args: &StatisticsArgs) -> Result<Arc<Statistics>> {
-        Ok(match &self.role {
-            Role::Planned { statistics, .. } if args.partition().is_none() => statistics.clone(),
-            _ => Arc::new(Statistics::new_unknown(&self.schema())),
+        Ok(match args.partition() {
+            None => self.statistics.clone(),
+            Some(_) => Arc::new(Statistics::new_unknown(&self.schema())),
         })
     }
 
     fn execute(&self, _: usize, _: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
-        exec_err!("one query cannot read both files and information_schema")
+        internal_err!("a scan runs only in a task")
     }
 }

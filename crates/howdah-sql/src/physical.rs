@@ -2,14 +2,12 @@
 
 use std::sync::Arc;
 
-use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
+use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::datasource::source_as_provider;
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::LogicalPlan;
-use datafusion::physical_plan::streaming::StreamingTableExec;
 use datafusion::physical_plan::{ExecutionPlan, collect};
 
-use crate::error::refuse;
 use crate::settings::PARTITIONS;
 use crate::table::{FileTable, WholeCsvFiles};
 use crate::{Batch, Outline, Planned, Result, Session, Stage, distribute, execution};
@@ -25,9 +23,7 @@ impl Session {
         }
         let physical = self.physical_plan(plan, whole_csv_files).await?;
         let columns = Batch::empty(physical.schema());
-        let is_about_session = matches!(plan, LogicalPlan::Explain(_) | LogicalPlan::DescribeTable(_))
-            || physical.exists(|node| Ok(node.is::<StreamingTableExec>()))?;
-        if !is_about_session {
+        if !matches!(plan, LogicalPlan::Explain(_)) {
             return Ok(Planned::Query(self.stage(physical)?, columns));
         }
         let rows = collect(physical, self.context.task_ctx()).await?;
@@ -39,9 +35,6 @@ impl Session {
     }
 
     async fn analyze(&self, plan: &LogicalPlan, whole_csv_files: bool) -> Result<Planned> {
-        if matches!(plan, LogicalPlan::Copy(_) | LogicalPlan::Ddl(_) | LogicalPlan::Statement(_)) {
-            refuse!("EXPLAIN ANALYZE takes only a query");
-        }
         let plan = distribute::make_partitions_independent(self.physical_plan(plan, whole_csv_files).await?)?;
         let mut outline = Outline::default();
         Ok(Planned::Analyze(Stage::last(&plan, &self.settings, Some(&mut outline))?, outline))

@@ -5,7 +5,6 @@ use std::ops::Range;
 use bytes::Bytes;
 use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
 use datafusion::physical_plan::repartition::RepartitionExec;
-use datafusion::physical_plan::streaming::StreamingTableExec;
 use datafusion::physical_plan::union::UnionExec;
 use datafusion::physical_plan::{ExecutionPlanProperties, Partitioning};
 use howdah_hadoop::input::InputSplit;
@@ -14,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::error::refuse;
 use super::execution::wire::{Encoder, Id};
 use super::execution::{Outline, Plan, partitions};
-use super::input::{InputExec, Role};
+use super::input::InputExec;
 use super::settings::Settings;
 use super::{Result, Scan};
 
@@ -126,13 +125,10 @@ impl Cutter<'_> {
         let is_exchange = node.is::<RepartitionExec>() || node.is::<CoalescePartitionsExec>();
         let earlier_stage = is_exchange.then_some(self.stages);
         let source = match node.downcast_ref::<InputExec>() {
-            Some(InputExec { role: Role::Planned { scan, splits, .. }, .. }) => {
-                Some(Source::Scan(scan.clone(), splits.clone()))
-            }
+            Some(InputExec { scan, splits, .. }) => Some(Source::Scan(scan.clone(), splits.clone())),
             None if is_exchange => {
                 Some(Source::Shuffle(self.stage(node.children()[0], node.output_partitioning())?, partitions(node)))
             }
-            None if node.is::<StreamingTableExec>() => refuse!("only a query on files runs as tasks"),
             None => None,
         };
         let mut is_sorted = node.output_ordering().is_some();

@@ -89,6 +89,6 @@ pub use partitioner::{HashPartitioner, IntoPartitioner, Partitioner, Partitionin
 pub use rdd::{Action, Key, LocalIterator, Number, Output, Rdd, Stats};
 pub use sources::{Line, Lines};
 #[cfg(feature = "sql")]
-pub use sql::{Rows, Sql};
+pub use sql::{Rows, Sql, SqlSession, SqlValue};
 pub use task_context::{TaskContext, TaskMetrics};
 pub use words::for_each_word;

@@ -12,3 +12,4 @@ mod s3_commit;
 mod servers;
 mod sql;
 mod sweep;
+mod terminal;

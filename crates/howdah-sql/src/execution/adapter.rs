@@ -63,7 +63,7 @@ pub(super) fn relabeled(schema: SchemaRef, batches: impl Stream<Item = Result<Re
 }
 
 /// A batch that may have no columns.
-pub(super) fn batch(schema: &SchemaRef, columns: Vec<ArrayRef>, rows: usize) -> Result<RecordBatch> {
+pub(crate) fn batch(schema: &SchemaRef, columns: Vec<ArrayRef>, rows: usize) -> Result<RecordBatch> {
     let options = RecordBatchOptions::new().with_row_count(Some(rows)).with_match_field_names(false);
     Ok(RecordBatch::try_new_with_options(schema.clone(), columns, &options)?)
 }

@@ -20,6 +20,7 @@ use datafusion::optimizer::single_distinct_to_groupby::SingleDistinctToGroupBy;
 use datafusion::optimizer::{Optimizer, OptimizerRule};
 use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
 
+pub(crate) use adapter::batch;
 pub(crate) use measure::Meter;
 pub use measure::{Measurement, Outline};
 pub(crate) use memory::Workspace;

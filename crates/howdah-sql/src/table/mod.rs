@@ -19,7 +19,7 @@ use howdah_hadoop::{FilePath, FileStatus, FileSystems};
 use howdah_tables::{Defaults, Definition, Kind, Table};
 use serde::{Deserialize, Serialize};
 
-use super::input::{InputExec, Role, scan_properties};
+use super::input::{InputExec, scan_properties};
 use super::{Batch, Result};
 
 /// Where tables are, and how many tasks can read them at once.
@@ -137,8 +137,7 @@ impl FileTable {
         let condition = condition::of(if options.parquet.pruning { filters } else { &[] }, table.schema());
         let scan = table.scan(projection, zone).with_condition(condition).with_batch_rows(state.config().batch_size());
         let properties = scan_properties(schema, splits.len());
-        let role = Role::Planned { scan: Scan(scan), splits, statistics: Arc::new(statistics) };
-        Ok(Arc::new(InputExec { role, properties }))
+        Ok(Arc::new(InputExec { scan: Scan(scan), splits, statistics: Arc::new(statistics), properties }))
     }
 }
 

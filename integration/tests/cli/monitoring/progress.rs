@@ -1,43 +1,8 @@
 //! What a terminal shows, as tmux draws it.
 
 use super::get;
-use howdah_integration::{Cluster, Folder, Process, Run, assert_mentions, eventually, howdah, howdah_program};
-use std::process::Command;
-
-/// A tmux server of its own, whose one window runs `howdah`.
-struct Terminal(Folder);
-
-impl Terminal {
-    fn run(args: &[&str]) -> Self {
-        let terminal = Self(Folder::new());
-        let mut tmux = terminal.tmux(&["new-session", "-d", "-x", "100", "-y", "30", "sh", "-c"]);
-        tmux.arg(r#""$0" "$@"; echo "exit $?"; exec cat"#).arg(howdah_program()).args(args).succeeds();
-        terminal
-    }
-
-    fn tmux(&self, args: &[&str]) -> Command {
-        let mut tmux = Command::new("tmux");
-        tmux.args(["-u", "-f", "/dev/null", "-S", &self.0.path("socket")]).args(args).env_remove("RUST_LOG");
-        howdah_integration::with_secret(&mut tmux);
-        tmux
-    }
-
-    /// Every line so far, once one holds `text`.
-    fn lines_with(&self, text: &str) -> Vec<String> {
-        let mut screen = String::new();
-        eventually(&format!("the terminal shows {text:?}"), || {
-            screen = self.tmux(&["capture-pane", "-p", "-J", "-S", "-"]).succeeds();
-            screen.contains(text)
-        });
-        screen.trim_end().lines().map(|line| line.trim_end().into()).collect()
-    }
-}
-
-impl Drop for Terminal {
-    fn drop(&mut self) {
-        let _ = self.tmux(&["kill-server"]).output();
-    }
-}
+use crate::terminal::Terminal;
+use howdah_integration::{Cluster, Folder, Process, assert_mentions, howdah, howdah_program};
 
 #[test]
 fn only_a_terminal_gets_bars_and_they_give_way_to_one_line() {

@@ -43,7 +43,7 @@ fn an_interrupted_or_killed_driver_frees_the_cluster() {
     for signal in [libc::SIGINT, libc::SIGKILL] {
         let folder = Folder::new();
         let endless = format!(
-            "copy (select * from generate_series(1, 9000000000000) where value % 1000000 = 0) to '{}' stored as csv",
+            "copy (select * from generate_series(1, 9000000000000) where value % 100 = 0) to '{}' stored as csv",
             folder.path("out")
         );
         let mut driver = Process::start(&mut command(&endless, &["--master", &cluster.master]));

@@ -1,3 +1,4 @@
 //! Queries with more rows than fit in memory, and with larger plans than people write.
 
 mod memory;
+mod plans;
