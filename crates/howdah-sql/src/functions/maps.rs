@@ -4,14 +4,14 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use datafusion::arrow::array::{ArrayRef, StructArray};
-use datafusion::arrow::datatypes::{DataType, Field};
+use datafusion::arrow::datatypes::DataType;
 use itertools::Itertools;
 
 use super::fault::{Outcome, bad_call, bad_value};
 use super::scalar::{Call, Scalars};
 use super::signature::{Types, entry_types, item_type};
 use super::value::{Value, ok};
-use crate::dialect::{common_type, list_of, map_of};
+use crate::dialect::{common_type, list_of, map_of, struct_of};
 
 pub(super) fn define(functions: &mut Scalars) {
     functions
@@ -49,7 +49,7 @@ pub(super) fn define(functions: &mut Scalars) {
         })
         .typed(|types, _| {
             let (key, value) = entry_types(&types.arguments[0]);
-            types.result = list_of(struct_of([("key", key), ("value", value)]));
+            types.result = list_of(struct_of([("key", key.clone()), ("value", value.clone())]));
             Ok(())
         });
     functions.add("map_contains_key", "map<K,V>, K -> boolean", |r| {
@@ -65,13 +65,9 @@ pub(super) fn define(functions: &mut Scalars) {
             bad_call!("the arguments must be pairs of a constant name and a value");
         }
         types.result =
-            struct_of(names.iter().step_by(2).map(Value::text).zip(types.arguments.iter().skip(1).step_by(2)));
+            struct_of(names.iter().step_by(2).map(Value::text).zip(types.arguments.iter().skip(1).step_by(2).cloned()));
         Ok(())
     });
-}
-
-fn struct_of<'a>(fields: impl IntoIterator<Item = (&'a str, &'a DataType)>) -> DataType {
-    DataType::Struct(fields.into_iter().map(|(name, data_type)| Field::new(name, data_type.clone(), true)).collect())
 }
 
 fn named_struct(arrays: &[ArrayRef], call: &Call) -> Outcome<ArrayRef> {

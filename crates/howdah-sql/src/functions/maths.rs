@@ -4,7 +4,7 @@ use std::f64::consts::{E, LN_2, PI};
 use std::sync::Arc;
 
 use datafusion::arrow::array::{AsArray, Float64Array};
-use datafusion::arrow::datatypes::{DataType, Float64Type};
+use datafusion::arrow::datatypes::{DataType, Float64Type, i256};
 
 use super::fault::{OrOverflow, Outcome, bad_call, bad_value};
 use super::scalar::{Row, Scalars};
@@ -27,7 +27,7 @@ const OF_DOUBLES: [(&str, OfDouble); 23] = [
         }
     }),
     ("asin", libm::asin),
-    ("asinh", asinh),
+    ("asinh", libm::asinh),
     ("atan", libm::atan),
     ("atanh", |x| 0.5 * (libm::log1p(x) - libm::log1p(-x))),
     ("cbrt", libm::cbrt),
@@ -123,9 +123,11 @@ fn define_bits(functions: &mut Scalars) {
             _ => ok(of_bigint(r.int(0), r.int(1) as u32)),
         });
     }
-    functions.add("bit_count", "!integer|boolean -> int", |r| {
-        ok((r.int(0) << (64 - bits(r.kind(0)))).count_ones() + u32::from(r.get(0).is_true()))
-    });
+    functions.add(
+        "bit_count",
+        "!integer|boolean -> int",
+        |r| ok(r.int(0).count_ones() + u32::from(r.get(0).is_true())),
+    );
     functions.add("bit_get getbit", "integer, int -> tinyint", |r| match (r.int(1), bits(r.kind(0))) {
         (position, bits) if (0..bits).contains(&position) => ok((r.int(0) >> position) & 1),
         (position, bits) => bad_value!("there is no bit {position} in a number of {bits} bits"),
@@ -143,11 +145,6 @@ fn above(x: f64, limit: f64) -> Option<f64> {
     (x > limit || x.is_nan()).then_some(x)
 }
 
-fn asinh(x: f64) -> f64 {
-    let size = x.abs();
-    (if size >= LARGE { libm::log(size) + LN_2 } else { libm::log(size + (size * size + 1.0).sqrt()) }).copysign(x)
-}
-
 /// As for `%`, a decimal remainder has no more digits before its point than either argument.
 fn remainder_type(types: &mut Types, _: &[Value]) -> Outcome<()> {
     let common = match common_type(&types.arguments) {
@@ -156,12 +153,14 @@ fn remainder_type(types: &mut Types, _: &[Value]) -> Outcome<()> {
         _ => bad_call!("the arguments must be numbers"),
     };
     types.result = common.clone();
-    if let DataType::Decimal128(_, scale) = common {
-        let sizes = types.arguments.iter().filter(|given| !given.is_null()).map(precision_and_scale);
-        let whole = sizes.map(|(precision, scale)| precision - scale as u8).min().unwrap_or(0);
-        types.result = DataType::Decimal128((whole + scale as u8).min(38), scale);
+    if common.is_decimal() && !types.arguments.contains(&DataType::Null) {
+        let [(left, left_scale), (right, right_scale)] =
+            [0, 1].map(|index| precision_and_scale(&types.arguments[index]));
+        let (whole, scale) = ((left - left_scale as u8).min(right - right_scale as u8), left_scale.max(right_scale));
+        types.result = DataType::Decimal128(whole + scale as u8, scale);
+    } else {
+        types.arguments.fill(common);
     }
-    types.arguments.fill(common);
     Ok(())
 }
 
@@ -173,10 +172,19 @@ fn pmod(r: Row<'_>) -> Outcome<Value<'_>> {
             rest if rest < 0.0 => ok((rest + divisor) % divisor),
             rest => ok(rest),
         },
-        (x, divisor) => {
-            let (rest, divisor) = (x.digits() % divisor.digits(), divisor.digits());
-            let rest = if rest < 0 && divisor > 0 { rest + divisor } else { rest };
-            if r.kind(0).is_decimal() { ok(rest) } else { ok(rest as i64) }
+        (Value::Int(x), Value::Int(divisor)) => match x.wrapping_rem(*divisor) {
+            rest if rest < 0 && *divisor > 0 => ok(rest + divisor),
+            rest => ok(rest),
+        },
+        _ => {
+            let [x, divisor] = [0, 1].map(|index| {
+                let places = precision_and_scale(&r.types.result).1 - precision_and_scale(r.kind(index)).1;
+                i256::from_i128(r.get(index).digits()) * i256::from_i128(10i128.pow(places as u32))
+            });
+            let rest = x % divisor;
+            ok(if rest.is_negative() && divisor.is_positive() { rest + divisor } else { rest }
+                .to_i128()
+                .or_overflow()?)
         }
     }
 }

@@ -154,7 +154,7 @@ impl Specifier<'_> {
                 };
                 return Ok(self.signed(is_negative(value), digits));
             }
-            _ => bad_call!("{} cannot format the type {}; cast it", self.text, type_name(data_type)),
+            _ => bad_call!("{} is not supported for the type {}; cast it", self.text, type_name(data_type)),
         };
         Ok(text.chars().take(self.precision.unwrap_or(usize::MAX)).collect())
     }

@@ -3,7 +3,7 @@
 use bigdecimal::{BigDecimal, RoundingMode};
 use datafusion::arrow::datatypes::DataType;
 
-use super::fault::{OrOverflow, Outcome};
+use super::fault::{Fault, OrOverflow, Outcome};
 use super::scalar::{Row, Scalars};
 use super::signature::{Types, precision_and_scale};
 use super::value::{Value, ok};
@@ -34,6 +34,7 @@ fn rounded_type(types: &mut Types, constants: &[Value]) -> Outcome<()> {
 
 fn whole(r: Row<'_>, mode: RoundingMode) -> Outcome<Value<'_>> {
     match r.get(0) {
+        Value::Float(x) if x.abs() > i64::MAX as f64 => Err(Fault::overflow()),
         Value::Float(x) if mode == RoundingMode::Floor => ok(x.floor() as i64),
         Value::Float(x) => ok(x.ceil() as i64),
         _ => round(r, mode),

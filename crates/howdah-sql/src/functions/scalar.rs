@@ -7,7 +7,9 @@ use std::ops::Deref;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use datafusion::arrow::array::{ArrayRef, new_empty_array};
+use datafusion::arrow::array::{Array, ArrayRef, new_empty_array};
+use datafusion::arrow::buffer::BooleanBuffer;
+use datafusion::arrow::compute::nullif;
 use datafusion::arrow::datatypes::{DataType, Field, FieldRef};
 use datafusion::common::{Result, ScalarValue};
 use datafusion::logical_expr::simplify::{ExprSimplifyResult, SimplifyContext};
@@ -57,7 +59,7 @@ impl Form {
         self
     }
 
-    /// Also defines `try_NAME`, which gives NULL for a [`Fault::Value`].
+    /// Also defines `try_NAME`. Any function with such a name gives NULL for a [`Fault::Value`].
     pub(super) fn with_try_form(&mut self) -> &mut Self {
         self.has_try_form = true;
         self
@@ -100,16 +102,17 @@ impl Scalars {
     }
 
     pub(super) fn finish(self) -> Vec<Arc<ScalarUDF>> {
-        let mut functions = BTreeMap::<(String, bool), Vec<Form>>::new();
+        let mut functions = BTreeMap::<String, Vec<Form>>::new();
         for (names, form) in self.0 {
             for name in names.split(' ') {
-                functions.entry((name.into(), false)).or_default().push(form.clone());
+                functions.entry(name.into()).or_default().push(form.clone());
                 if form.has_try_form {
-                    functions.entry((format!("try_{name}"), true)).or_default().push(form.clone());
+                    functions.entry(format!("try_{name}")).or_default().push(form.clone());
                 }
             }
         }
-        let function = |((name, is_try), forms): (_, Vec<Form>)| {
+        let function = |(name, forms): (String, Vec<Form>)| {
+            let is_try = name.starts_with("try_");
             let has_clock = forms.iter().any(|form| matches!(form.body, Body::Clock(_)));
             let volatility = if has_clock { Volatility::Stable } else { Volatility::Immutable };
             let signature = logical_expr::Signature::user_defined(volatility);
@@ -248,9 +251,16 @@ impl Function {
         let is_constant = constants.iter().all(Option::is_some);
         let rows = if is_constant { 1 } else { input.number_rows };
         let constant_rows = if matches!(form.body, Body::Columns(_)) { rows } else { 1 };
-        let arguments = input.args.iter().zip(&call.types.arguments);
-        let arrays = arguments.map(|(given, wanted)| converted(given.to_array(constant_rows)?, wanted, call.zone));
-        let arrays: Vec<_> = arrays.collect::<Outcome<_>>()?;
+        let mut arrays = Vec::new();
+        for (given, wanted) in input.args.iter().zip(&call.types.arguments) {
+            arrays.push(match converted(given.to_array(constant_rows)?, wanted, call.zone) {
+                // In a row whose result an earlier NULL has settled, Spark does not cast the rest.
+                Err(_) if !form.sees_nulls => {
+                    converted(without_settled(given.to_array(rows)?, &arrays)?, wanted, call.zone)?
+                }
+                array => array?,
+            });
+        }
         let result = match &form.body {
             Body::Rows(body) => self.for_each_row(form, body.as_ref(), &arrays, rows, &call)?,
             Body::Columns(body) => body(&arrays, &call)?,
@@ -286,7 +296,13 @@ impl Function {
     }
 }
 
-pub(super) fn converted(array: ArrayRef, wanted: &DataType, zone: Zone) -> Outcome<ArrayRef> {
+/// With NULL wherever one of `earlier` has it. An array of one row stands for all rows.
+fn without_settled(array: ArrayRef, earlier: &[ArrayRef]) -> Outcome<ArrayRef> {
+    let is_settled = |row: usize| earlier.iter().any(|earlier| earlier.is_null(row % earlier.len()));
+    Ok(nullif(&array, &BooleanBuffer::collect_bool(array.len(), is_settled).into())?)
+}
+
+fn converted(array: ArrayRef, wanted: &DataType, zone: Zone) -> Outcome<ArrayRef> {
     if array.data_type() == wanted { Ok(array) } else { Ok(cast(&array, wanted, zone)?) }
 }
 

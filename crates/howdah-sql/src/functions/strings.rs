@@ -23,7 +23,10 @@ pub(super) fn define(functions: &mut Scalars) {
         ..0 => ok(""),
         code => ok(char::from(code as u8).to_string()),
     });
-    functions.add("reverse", "string -> string", |r| ok(r.text(0).chars().rev().collect::<String>()));
+    functions.add("reverse", "string|binary -> $0", |r| match r.get(0) {
+        Value::Text(text) => ok(text.chars().rev().collect::<String>()),
+        other => ok(other.bytes().iter().rev().copied().collect_vec()),
+    });
     functions.add("repeat", "string, int -> string", |r| ok(r.text(0).repeat(copies(r.int(1), r.text(0).len())?)));
     functions.add("space", "int -> string", |r| ok(" ".repeat(copies(r.int(0), 1)?)));
     functions.add("replace", "string, string, string? -> string", |r| match r.text(1) {
@@ -39,7 +42,7 @@ pub(super) fn define(functions: &mut Scalars) {
         let distance = levenshtein(r.text(0), r.text(1)) as i64;
         ok(if distance > r.int_or(2, i64::MAX) { -1 } else { distance })
     });
-    functions.add("soundex", "string -> string", |r| ok(soundex(r.text(0))));
+    functions.add("soundex", "!string -> string", |r| ok(soundex(r.text(0))));
     functions.add("mask", "string, =string?, =string?, =string?, =string? -> string", mask).seeing_nulls();
     functions.add("current_timezone", "-> string", |r| ok(r.zone_name.clone()));
     define_joining(functions);

@@ -20,7 +20,7 @@ pub(super) fn define(functions: &mut Scalars) {
     });
     functions.add_clock("unix_timestamp", "-> bigint", |now, _| now.div_euclid(SECOND));
     functions.add("unix_timestamp to_unix_timestamp", "string|date|timestamp|timestamp_ntz, string? -> bigint", |r| {
-        ok(if matches!(r.kind(0), DataType::Timestamp(..)) { r.int(0) } else { instant(r)? } / SECOND)
+        ok(pattern_instant(r)? / SECOND)
     });
 
     // With no pattern, these are casts.
@@ -36,14 +36,11 @@ pub(super) fn define(functions: &mut Scalars) {
             Ok(convert(&arrays[0], &call.types.result, call.zone)?)
         });
     }
-    functions
-        .add("to_date", "string|date|timestamp|timestamp_ntz, string -> date", |r| {
-            ok(r.zone.to_local(instant(r)?).div_euclid(DAY))
-        })
-        .with_try_form();
-    const TO_TIMESTAMP: &str = "string|date|timestamp, string -> timestamp";
-    functions.add("to_timestamp", TO_TIMESTAMP, |r| ok(instant(r)?)).with_try_form();
-    functions.add("to_timestamp_ltz", TO_TIMESTAMP, |r| ok(instant(r)?));
+    functions.add("to_date try_to_date", "string|date|timestamp|timestamp_ntz, string -> date", |r| {
+        ok(r.zone.to_local(pattern_instant(r)?).div_euclid(DAY))
+    });
+    const TO_TIMESTAMP: &str = "string|date|timestamp|timestamp_ntz, string -> timestamp";
+    functions.add("to_timestamp to_timestamp_ltz try_to_timestamp", TO_TIMESTAMP, |r| ok(pattern_instant(r)?));
     functions.add("to_timestamp_ntz", "!string, string -> timestamp_ntz", |r| ok(parsed(r)?.0));
 }
 
@@ -53,6 +50,11 @@ fn formatted(r: Row<'_>, instant: i64) -> Outcome<Value<'_>> {
 
 fn parsed(r: Row) -> Outcome<(i64, Option<Zone>)> {
     r.prepared(1, DEFAULT_PATTERN, TimePattern::for_parsing)?.parse(r.text(0))
+}
+
+/// Beside a pattern, Spark takes a TIMESTAMP_NTZ to be in UTC.
+fn pattern_instant(r: Row) -> Outcome<i64> {
+    if matches!(r.kind(0), DataType::Timestamp(..)) { Ok(r.int(0)) } else { instant(r) }
 }
 
 /// The first argument as a TIMESTAMP. Only text needs the pattern.

@@ -149,7 +149,7 @@ fn interpolated(values: &Sorted, fraction: f64) -> Outcome<Value<'static>> {
     if lower == higher {
         return Ok(lower.clone());
     }
-    ok((position.ceil() - position) * lower.float() + (position - position.floor()) * higher.float())
+    ok(lower.float() + position.fract() * (higher.float() - lower.float()))
 }
 
 fn nearest_rank(values: &Sorted, fraction: f64) -> Outcome<Value<'static>> {

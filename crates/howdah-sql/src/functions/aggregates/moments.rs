@@ -6,7 +6,7 @@ use datafusion::arrow::datatypes::DataType;
 
 use super::Aggregates;
 use super::fold::{Fold, Setup};
-use crate::functions::fault::{Outcome, bad_value};
+use crate::functions::fault::Outcome;
 use crate::functions::value::{Value, ok};
 
 pub(super) fn define(aggregates: &mut Aggregates) {
@@ -22,11 +22,7 @@ pub(super) fn define(aggregates: &mut Aggregates) {
     let mut of_two = |names, result| aggregates.add(names, "double, double -> double", OfTwo(result));
     of_two("covar_pop", |[n, .., xy]| ok(xy / n));
     of_two("covar_samp", |[n, .., xy]| ok((n > 1.0).then(|| xy / (n - 1.0))));
-    of_two("corr", |[n, _, _, yy, xx, xy]| match (yy * xx).sqrt() {
-        _ if n == 1.0 => Ok(Value::Null),
-        0.0 => bad_value!("division by zero, since an argument has the same value in all rows"),
-        spread => ok(xy / spread),
-    });
+    of_two("corr", |[.., yy, xx, xy]| ok((yy * xx != 0.0).then(|| xy / (yy * xx).sqrt())));
     of_two("regr_slope", |[.., xx, xy]| ok((xx != 0.0).then(|| xy / xx)));
     of_two("regr_intercept", |[_, y, x, _, xx, xy]| ok((xx != 0.0).then(|| y - xy / xx * x)));
     of_two("regr_r2", |[.., yy, xx, xy]| ok((xx != 0.0).then(|| if yy == 0.0 { 1.0 } else { xy * xy / (xx * yy) })));

@@ -18,6 +18,14 @@ pub(super) fn define(functions: &mut Scalars) {
         let path = r.prepared(1, "", |path| Ok(Path::parse(path)))?;
         ok(Option::as_ref(&path).and_then(|path| path.find(&Json::parse(r.text(0), true)?)))
     });
+    // One column of the generator of this name. Of a key that repeats, it takes the last value.
+    functions.add("json_tuple", "!string, !string -> string", |r| {
+        let Some(Json::Object(members)) = Json::parse(r.text(0), true) else { return Ok(Value::Null) };
+        match members.into_iter().rfind(|(key, value)| key == r.text(1) && !matches!(value, Json::Null)) {
+            Some((_, Json::Text(text))) => Ok(Value::Text(text)),
+            other => ok(other.map(|(_, value)| value.to_string())),
+        }
+    });
     functions.add("json_array_length", "!string -> int", |r| match Json::parse(r.text(0), true) {
         Some(Json::Array(items)) => ok(items.len()),
         _ => Ok(Value::Null),

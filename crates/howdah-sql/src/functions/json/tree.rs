@@ -123,7 +123,7 @@ impl<'a> Parser<'a> {
     }
 }
 
-/// A JSON string.
+/// A JSON string. With `{:#}`, a character that Java keeps in two units is escaped.
 pub(super) struct Quoted<'a>(pub(super) &'a str);
 
 impl Display for Quoted<'_> {
@@ -136,6 +136,9 @@ impl Display for Quoted<'_> {
                 '\x0c' => out.write_str("\\f"),
                 '\n' | '\r' | '\t' => write!(out, "{}", next.escape_default()),
                 ..' ' => write!(out, "\\u{:04X}", u32::from(next)),
+                '\u{10000}'.. if out.alternate() => {
+                    next.encode_utf16(&mut [0; 2]).iter().try_for_each(|unit| write!(out, "\\u{unit:04X}"))
+                }
                 _ => out.write_char(next),
             }?;
         }
@@ -154,11 +157,12 @@ impl Display for Json<'_> {
                 finite if finite.is_finite() => out.write_str(&double_text(finite)),
                 other => Quoted(&double_text(other)).fmt(out),
             },
-            Self::Text(text) => Quoted(text).fmt(out),
+            Self::Text(text) => write!(out, "{:#}", Quoted(text)),
             Self::Array(items) => write!(out, "[{}]", items.iter().format(",")),
             Self::Object(members) => {
-                let members =
-                    members.iter().format_with(",", |(key, value), put| put(&format_args!("{}:{value}", Quoted(key))));
+                let members = members
+                    .iter()
+                    .format_with(",", |(key, value), put| put(&format_args!("{:#}:{value}", Quoted(key))));
                 write!(out, "{{{members}}}")
             }
         }
