@@ -8,6 +8,7 @@ use datafusion::catalog::Session;
 use datafusion::common::Result;
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::execution::context::QueryPlanner;
+use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::utils::split_binary_owned;
 use datafusion::logical_expr::{BinaryExpr, Case, Expr, LogicalPlan, Operator, binary_expr, lit};
@@ -51,8 +52,24 @@ pub(super) struct LazyPlanner(pub(super) Arc<dyn QueryPlanner + Send + Sync>);
 impl QueryPlanner for LazyPlanner {
     async fn create_physical_plan(&self, plan: &LogicalPlan, session: &dyn Session) -> Result<Arc<dyn ExecutionPlan>> {
         check_depth(plan)?;
-        self.0.create_physical_plan(&plan.clone().transform_up(lazy_step)?.data, session).await
+        let plan = plan.clone().transform_up(lazy_step)?.data;
+        match session.as_any().downcast_ref::<SessionState>() {
+            Some(state) if has_lambda(&plan)? => self.0.create_physical_plan(&plan, &without_pushdown(state)).await,
+            _ => self.0.create_physical_plan(&plan, session).await,
+        }
     }
+}
+
+fn has_lambda(plan: &LogicalPlan) -> Result<bool> {
+    let is_in = |expr: &Expr| expr.exists(|expr| Ok(matches!(expr, Expr::Lambda(_)))).unwrap_or(true);
+    plan.exists(|step| Ok(step.expressions().iter().any(is_in)))
+}
+
+/// A lambda's parameters are numbered after the columns of its input, and these rules renumber only the columns.
+fn without_pushdown(state: &SessionState) -> SessionState {
+    let mut rules = state.physical_optimizers().to_vec();
+    rules.retain(|rule| !rule.name().starts_with("ProjectionPushdown") && !rule.name().starts_with("FilterPushdown"));
+    SessionStateBuilder::new_from_existing(state.clone()).with_physical_optimizer_rules(rules).build()
 }
 
 fn lazy_step(step: LogicalPlan) -> Result<Transformed<LogicalPlan>> {

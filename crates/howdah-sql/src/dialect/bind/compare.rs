@@ -1,7 +1,10 @@
 //! Comparisons, `IN`, `LIKE`, and the keys that rows are sorted and grouped by.
 
-use datafusion::arrow::datatypes::DataType::{self, Boolean, Decimal128, Map, Null, Utf8};
-use datafusion::logical_expr::{Expr, Like, Operator, binary_expr};
+use std::collections::HashMap;
+
+use datafusion::arrow::datatypes::DataType::{self, Boolean, Decimal128, Map, Utf8};
+use datafusion::common::ScalarValue;
+use datafusion::logical_expr::{Expr, Like, Operator, binary_expr, lit};
 
 use super::arithmetic::beside_decimal;
 use super::{Binder, Value};
@@ -28,15 +31,17 @@ impl Binder<'_> {
             refuse!("{} cannot be compared with {}; cast one of them", left.kind, right.kind);
         };
         let (left, right) = (self.convert(left, &common)?, self.convert(right, &common)?);
-        // A bare column lets a scan skip rows, and no NaN of either sign equals an ordinary constant.
         let is_ordinary = |value: &Value| value.constant().is_some_and(|number| number.to_string() != "NaN");
-        let stays_bare = common.is_floating()
-            && matches!(operator, Operator::Eq | Operator::NotEq)
-            && (is_ordinary(&left) || is_ordinary(&right));
-        let side = |value: Value| {
-            if stays_bare && value.constant().is_none() { Ok(value.expr) } else { self.key(value, "compared") }
+        let test = match (&left.expr, &right.expr) {
+            (Expr::Column(_), _) if common.is_floating() && is_ordinary(&right) => {
+                bare(left.expr, operator, self.key(right, "compared")?, &common)?
+            }
+            (_, Expr::Column(_)) if common.is_floating() && is_ordinary(&left) => {
+                bare(right.expr, operator.swap().unwrap_or(operator), self.key(left, "compared")?, &common)?
+            }
+            _ => binary_expr(self.key(left, "compared")?, operator, self.key(right, "compared")?),
         };
-        Ok(Value::new(binary_expr(side(left)?, operator, side(right)?), Boolean))
+        Ok(Value::new(test, Boolean))
     }
 
     /// A value in the form whose order and equality in Arrow are Spark's. `verb` says what it is for.
@@ -52,16 +57,41 @@ impl Binder<'_> {
     }
 
     pub(super) fn in_list(&self, mut values: Vec<Value>) -> Result<Value> {
-        if values[0].data().is_nested() {
-            let tests =
-                values.split_off(1).into_iter().map(|item| Ok(self.compare("=", self.copy(&values[0])?, item)?.expr));
-            return Ok(Value::new(balanced(tests.collect::<Result<_>>()?, Operator::Or), Boolean));
+        let is_nested = values[0].data().is_nested();
+        if !is_nested {
+            values = self.widened(values, "the values of IN")?.0;
         }
-        let (values, kind) = self.widened(values, "the values of IN")?;
-        let typed = |value| if kind.data == Null { self.convert(value, &Boolean) } else { Ok(value) };
-        let mut keys =
-            values.into_iter().map(|value| self.key(typed(value)?, "compared")).collect::<Result<Vec<_>>>()?;
-        Ok(Value::new(keys.remove(0).in_list(keys, false), Boolean))
+        let value = values.remove(0);
+        // DataFusion merges lists as if all that they hold were plain constants.
+        let is_plain = |item: &Value| !is_nested && item.constant().is_some_and(|item| !item.is_null());
+        let (plain, others): (Vec<_>, Vec<_>) = values.into_iter().partition(is_plain);
+        let mut tests = Vec::new();
+        if !plain.is_empty() {
+            let list = plain.into_iter().map(|item| self.key(item, "compared")).collect::<Result<_>>()?;
+            tests.push(self.key(value.clone(), "compared")?.in_list(list, false));
+        }
+        for item in others {
+            tests.push(self.compare("=", self.copy(&value)?, item)?.expr);
+        }
+        Ok(Value::new(balanced(tests, Operator::Or), Boolean))
+    }
+
+    /// Joins terms by `AND` or `OR`.
+    pub(super) fn connect(&self, mut terms: Vec<Expr>, operator: Operator) -> Result<Value> {
+        // DataFusion intersects two lists of one value, and forgets that the value may be NULL if nothing is left.
+        let mut were_united = HashMap::new();
+        for term in &mut terms {
+            let (list, is_negated) = if let Expr::Not(inner) = &*term { (&**inner, true) } else { (&*term, false) };
+            let Expr::InList(list) = list else { continue };
+            let is_united = is_negated == (operator == Operator::And);
+            match were_united.get(&list.expr) {
+                None => drop(were_united.insert(list.expr.clone(), is_united)),
+                Some(true) if is_united => {}
+                // It cannot see through this call, which leaves a boolean as it is.
+                Some(_) => *term = Kernel::Normalize.call(vec![std::mem::take(term)], "", &Boolean)?,
+            }
+        }
+        Ok(Value::new(balanced(terms, operator), Boolean))
     }
 
     pub(super) fn like(&self, ignores_case: bool, text: Value, pattern: Value, escape: Option<Value>) -> Result<Value> {
@@ -80,4 +110,16 @@ impl Binder<'_> {
         }
         Ok(Value::new(Expr::Like(Like::new(false, Box::new(text.expr), Box::new(pattern.expr), None, false)), Boolean))
     }
+}
+
+/// Compares a column of floats with a number in a form that lets a scan skip rows. Arrow puts a NaN that has its sign
+/// bit set below all numbers, where Spark has every NaN above them.
+fn bare(column: Expr, operator: Operator, number: Expr, data: &DataType) -> Result<Expr> {
+    let (test, least) = (binary_expr(column.clone(), operator, number), ScalarValue::from(f32::NEG_INFINITY));
+    let least = lit(least.cast_to(data)?);
+    Ok(match operator {
+        Operator::Lt | Operator::LtEq => test.and(column.gt_eq(least)),
+        Operator::Gt | Operator::GtEq => test.or(column.lt(least)),
+        _ => test,
+    })
 }

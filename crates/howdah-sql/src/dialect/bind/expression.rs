@@ -7,7 +7,7 @@ use super::scope::Scope;
 use super::{Binder, Value};
 use crate::Result;
 use crate::dialect::limits::MOST_NESTING;
-use crate::dialect::logic::balanced;
+
 use crate::dialect::syntax::{self, Kind};
 use crate::dialect::types::{Type, can_cast_implicitly, list_of, parts, same_name};
 use crate::dialect::value::arithmetic::Operator;
@@ -119,7 +119,7 @@ impl Binder<'_> {
             let (what, operator) = if symbol == "and" { ("AND", Native::And) } else { ("OR", Native::Or) };
             let values = [Ok(first)].into_iter().chain(rest.map(|(_, expr)| self.expression(expr, scope)));
             let terms = values.map(|value| self.truth(value?, what)).collect::<Result<Vec<_>>>()?;
-            return Ok(Value::new(balanced(terms, operator), DataType::Boolean));
+            return self.connect(terms, operator);
         }
         let (mut left, mut depth) = (first, 0);
         while let Some((symbol, expr)) = rest.next() {

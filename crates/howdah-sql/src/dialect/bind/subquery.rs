@@ -11,7 +11,7 @@ use datafusion::arrow::datatypes::DataType::{Boolean, Int64};
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::common::{Column, JoinType, Spans, TableReference};
 use datafusion::logical_expr::expr::{Exists, InSubquery};
-use datafusion::logical_expr::utils::split_conjunction_owned;
+use datafusion::logical_expr::utils::{split_binary_owned, split_conjunction_owned};
 use datafusion::logical_expr::{
     BinaryExpr, Expr, Filter, LogicalPlan, LogicalPlanBuilder, Operator, Subquery, SubqueryAlias, lit,
 };
@@ -22,8 +22,9 @@ use super::from::join;
 use super::scope::Scope;
 use super::{Binder, Relation, Value, project};
 use crate::Result;
-use crate::dialect::logic::all;
+use crate::dialect::logic::{all, balanced};
 use crate::dialect::syntax::{self, Kind, Query};
+use crate::dialect::types::{Type, nearest};
 use crate::dialect::value::kernel::Kernel;
 use crate::error::refuse;
 
@@ -54,6 +55,13 @@ pub(super) fn negated(test: Expr) -> Expr {
     match test {
         Expr::Exists(test) => Expr::Exists(Exists { negated: !test.negated, ..test }),
         Expr::InSubquery(test) => Expr::InSubquery(InSubquery { negated: !test.negated, ..test }),
+        // Spark moves NOT inwards first, and so finds a NOT IN.
+        Expr::BinaryExpr(BinaryExpr { left, op: op @ (Operator::And | Operator::Or), right })
+            if is_in(&left) || is_in(&right) =>
+        {
+            let (left, right) = (negated(*left), negated(*right));
+            if op == Operator::And { left.or(right) } else { left.and(right) }
+        }
         test => !test,
     }
 }
@@ -84,6 +92,31 @@ fn is_correlated(plan: &LogicalPlan) -> Result<bool> {
     if is_movable { Ok(true) } else { refuse!("{UNSUPPORTED_CORRELATION}") }
 }
 
+/// `plan` without its conditions on the query around it, and what has those.
+fn pulled_up(plan: LogicalPlan) -> Result<(LogicalPlan, PullUpCorrelatedExpr)> {
+    let mut puller = PullUpCorrelatedExpr::new();
+    match plan.rewrite(&mut puller) {
+        Ok(plan) if puller.can_pull_up => Ok((plan.data, puller)),
+        _ => refuse!("{UNSUPPORTED_CORRELATION}"),
+    }
+}
+
+/// Turns `(outer AND a) OR (outer AND b)` into the terms `outer` and `a OR b`, so that the first can be moved.
+fn factored(term: Expr) -> Vec<Expr> {
+    if !term.contains_outer() {
+        return vec![term];
+    }
+    let branches: Vec<_> = split_binary_owned(term, Operator::Or).into_iter().map(split_conjunction_owned).collect();
+    let is_common = |term: &Expr| branches.iter().all(|branch| branch.contains(term));
+    let mut terms: Vec<_> = branches[0].iter().filter(|term| is_common(term)).cloned().collect();
+    let rests: Vec<Vec<_>> =
+        branches.iter().map(|branch| branch.iter().filter(|term| !is_common(term)).cloned().collect()).collect();
+    if !rests.iter().any(Vec::is_empty) {
+        terms.push(balanced(rests.into_iter().map(all).collect(), Operator::Or));
+    }
+    terms
+}
+
 /// Whether `plan` aggregates all of its input into one row.
 fn is_total(plan: &LogicalPlan) -> bool {
     match plan {
@@ -105,20 +138,25 @@ impl Binder<'_> {
         let [only] = &attributes[..] else {
             refuse!("a subquery that is used as a value must have one column, not {}", attributes.len())
         };
-        let mut value = only.value();
-        is_correlated(&plan)?;
-        if !is_total(&plan) {
+        let (mut value, may_have_several) = (self.with_spark_type(only.value())?, !is_total(&plan));
+        let is_correlated = is_correlated(&plan)?;
+        if may_have_several {
             let hoisted = Hoisted::default();
-            let args = vec![
-                self.own_aggregate("first_value", value, None, &hoisted)?,
-                Value::new(self.count_rows(None, &hoisted)?, Int64),
-            ];
-            let kind = args[0].kind.clone();
-            value = self.kernel(Kernel::Single, args, "", kind)?;
+            let first = self.own_aggregate("first_value", value, None, &hoisted)?;
+            let rows = Value::new(self.count_rows(None, &hoisted)?, Int64);
+            value = self.named_struct(vec![("first".into(), first), ("rows".into(), rows)])?;
             plan = self.group(plan, &[], None, &hoisted)?.0;
         }
         let plan = project(plan, vec![value.expr.alias(self.numbered(&only.name))])?;
-        Ok(Value::new(Expr::ScalarSubquery(subquery(plan)), value.kind))
+        if is_correlated {
+            pulled_up(plan.clone())?;
+        }
+        let value = Value::new(Expr::ScalarSubquery(subquery(plan)), value.kind);
+        if may_have_several {
+            self.kernel(Kernel::Single, vec![value], "", Type { data: nearest(&only.kind.data), ..only.kind })
+        } else {
+            Ok(value)
+        }
     }
 
     pub(super) fn exists(&self, Relation { mut plan, .. }: Relation) -> Result<Value> {
@@ -179,7 +217,7 @@ impl Binder<'_> {
             false => Ok(LogicalPlan::Filter(Filter::try_new(all(terms), Arc::new(plan))?)),
         };
         let (with_subqueries, plain): (Vec<_>, Vec<_>) =
-            split_conjunction_owned(condition).into_iter().partition(is_in);
+            split_conjunction_owned(condition).into_iter().flat_map(factored).partition(is_in);
         let may_join = |term: &Expr| {
             matches!(term, Expr::BinaryExpr(BinaryExpr { op: Operator::Eq, .. })) && term.column_refs().len() > 1
         };
@@ -248,19 +286,15 @@ impl Binder<'_> {
             Expr::Exists(test) => (test.subquery, Vec::new(), test.negated),
             _ => refuse!("{UNSUPPORTED_CORRELATION}"),
         };
-        let mut puller = PullUpCorrelatedExpr::new();
         let mut plan = Arc::unwrap_or_clone(rows.subquery);
         if !rows.outer_ref_columns.is_empty() {
-            plan = plan
-                .rewrite(&mut puller)?
-                .data
-                .transform_up(|step| step.recompute_schema().map(Transformed::yes))?
-                .data;
+            let (pulled, puller) = pulled_up(plan)?;
+            if puller.pulled_up_scalar_agg {
+                refuse!("{UNSUPPORTED_CORRELATION}");
+            }
+            plan = pulled.transform_up(|step| step.recompute_schema().map(Transformed::yes))?.data;
+            terms.extend(puller.join_filters);
         }
-        if !puller.can_pull_up || puller.pulled_up_scalar_agg {
-            refuse!("{UNSUPPORTED_CORRELATION}");
-        }
-        terms.extend(puller.join_filters);
         // Under a name of its own, it can be joined twice, and it gives that name to the column of a mark join.
         let (condition, table) = (all(terms), TableReference::bare(self.numbered("subquery")));
         let used = condition.column_refs();

@@ -30,6 +30,9 @@ impl<'a> Parser<'a> {
         let (mut closers, mut open) = (vec![lexemes.len(); lexemes.len()], Vec::new());
         for (index, lexeme) in lexemes.iter().enumerate() {
             match lexeme.token {
+                Token::Symbol("(") if open.len() == MOST_NESTING => {
+                    refuse!("{}: parentheses are nested past the limit of {MOST_NESTING} levels", lexeme.at)
+                }
                 Token::Symbol("(") => open.push(index),
                 Token::Symbol(")") => open.pop().into_iter().for_each(|opener| closers[opener] = index),
                 // Spark would fill these in, even inside a string.

@@ -39,10 +39,9 @@ impl Parser<'_> {
             next if next == LEVELS.len() => parser.prefixed(),
             next => parser.chain(next),
         };
+        let is_of_level = |symbol: &str| LEVELS[level].split(' ').any(|own| own == symbol);
         let (first, mut rest) = (operand(self)?, Vec::new());
-        while let Some((symbol, tokens)) =
-            self.operator().filter(|(symbol, _)| LEVELS[level].split(' ').any(|own| own == *symbol))
-        {
+        while let Some((symbol, tokens)) = self.operator().filter(|(symbol, _)| is_of_level(symbol)) {
             (0..tokens).for_each(|_| drop(self.advance()));
             if level == COMPARISONS && self.is_any(0, "any some all") && self.is_any(1, "(") && self.is_query(2) {
                 return self.refuse("ANY and ALL before a subquery are not supported; use IN, EXISTS, min or max");
@@ -50,7 +49,15 @@ impl Parser<'_> {
             rest.push((symbol, operand(self)?));
         }
         let at = first.at;
-        Ok(if rest.is_empty() { first } else { Kind::Chain(Box::new(first), rest).at(at) })
+        Ok(match first.kind {
+            _ if rest.is_empty() => first,
+            // Tools write `((a OR b) OR c)`, which is one chain too.
+            Kind::Chain(first, mut before) if is_of_level(before[0].0) => {
+                before.append(&mut rest);
+                Kind::Chain(first, before).at(at)
+            }
+            _ => Kind::Chain(Box::new(first), rest).at(at),
+        })
     }
 
     /// The operator that comes next, and how many tokens it has.

@@ -37,7 +37,7 @@ pub(in crate::dialect) enum Kernel {
     Normalize,
     /// The details are the escape character.
     LikePattern,
-    /// The value of a subquery, if the count of its rows is at most one.
+    /// Takes a struct of a subquery's first value and its count of rows, and gives the value unless there are several.
     Single,
 }
 
@@ -102,10 +102,12 @@ impl Kernel {
                 let patterns = patterns.map(|pattern| pattern.map(|pattern| like_pattern(pattern, escape)).transpose());
                 Ok(Arc::new(patterns.collect::<Result<StringArray>>()?))
             }
-            Self::Single if values[1].as_primitive::<Int64Type>().iter().any(|rows| rows > Some(1)) => {
+            Self::Single
+                if nested::field(&values[0], 1)?.as_primitive::<Int64Type>().iter().any(|rows| rows > Some(1)) =>
+            {
                 refuse!("a subquery that is used as a value gave more than one row")
             }
-            Self::Single => Ok(values[0].clone()),
+            Self::Single => nested::field(&values[0], 0),
         }
     }
 }
