@@ -127,6 +127,19 @@ async fn in_one_process(context: &SessionContext, statements: &str) -> String {
     String::from_utf8(printed).unwrap()
 }
 
+/// Whether two results have the same rows. Spark names columns otherwise, and keeps other digits of a quotient.
+fn agree(ours: &str, datafusions: &str) -> bool {
+    let fields = |text: &str| {
+        Vec::from_iter(text.lines().skip(1).flat_map(|row| row.split(',')).map(|field| field.replace('"', "")))
+    };
+    let same = |(ours, theirs): (&String, &String)| match (ours.parse::<f64>(), theirs.parse::<f64>()) {
+        (Ok(ours), Ok(theirs)) => (ours - theirs).abs() <= 2e-6,
+        _ => ours == theirs,
+    };
+    let (ours, theirs) = (fields(ours), fields(datafusions));
+    ours.len() == theirs.len() && ours.iter().zip(&theirs).all(same)
+}
+
 async fn compare(numbers: &[usize]) {
     let (folder, hdfs, context) = (Folder::new(), unique("hdfs://"), SessionContext::new());
     generate(&folder);
@@ -155,7 +168,7 @@ async fn compare(numbers: &[usize]) {
         let answers: Vec<_> = printed.split_terminator(&format!("{SEPARATOR}\n")).collect();
         assert_eq!(answers.len(), numbers.len());
         for ((number, answer), expected) in numbers.iter().zip(answers).zip(&expected) {
-            assert_eq!(answer, expected, "query {number} with {settings:?}");
+            assert!(agree(answer, expected), "query {number} with {settings:?}:\n{answer}\n{expected}");
         }
         let report = Report::read(&report);
         let scans: Vec<_> = report.attempts().filter(|task| task.input_bytes > 0).collect();

@@ -83,7 +83,7 @@ impl Binder<'_> {
         for term in &mut terms {
             let (list, is_negated) = if let Expr::Not(inner) = &*term { (&**inner, true) } else { (&*term, false) };
             let Expr::InList(list) = list else { continue };
-            let is_united = is_negated == (operator == Operator::And);
+            let is_united = (is_negated != list.negated) == (operator == Operator::And);
             match were_united.get(&list.expr) {
                 None => drop(were_united.insert(list.expr.clone(), is_united)),
                 Some(true) if is_united => {}
