@@ -24,6 +24,7 @@ use super::{Batch, Result, Sink, Stage};
 pub struct Statement(Arc<dialect::Statement>);
 
 /// What is left to do for a statement.
+#[allow(clippy::large_enum_variant, reason = "there is one for each statement")]
 pub enum Planned {
     /// Nothing: it changed the session.
     Done,

@@ -12,6 +12,9 @@ mod value;
 use std::sync::Arc;
 
 use datafusion::execution::{SessionState, SessionStateBuilder};
+use datafusion::optimizer::AnalyzerRule;
+
+use limits::ShallowTypeCheck;
 
 pub(crate) use bind::{Binder, Bound, function_names};
 pub(crate) use catalog::{Catalog, Entry, View};
@@ -28,5 +31,12 @@ pub(crate) fn install(mut builder: SessionStateBuilder) -> SessionState {
     builder.scalar_functions().get_or_insert_default().extend(value::kernel::FUNCTIONS.iter().cloned());
     let state = builder.build();
     let planner = logic::LazyPlanner(state.query_planner().clone());
-    SessionStateBuilder::new_from_existing(state).with_query_planner(Arc::new(planner)).build()
+    let mut rules = state.analyzer().rules.clone();
+    for rule in rules.iter_mut().filter(|rule| rule.name() == ShallowTypeCheck.name()) {
+        *rule = Arc::new(ShallowTypeCheck);
+    }
+    SessionStateBuilder::new_from_existing(state)
+        .with_analyzer_rules(rules)
+        .with_query_planner(Arc::new(planner))
+        .build()
 }

@@ -115,6 +115,7 @@ fn long_generated_queries_run() {
         ),
         (format!("select {}id{} n from range(1)", "(1 + ".repeat(300), ")".repeat(300)), 300),
         (format!("{}select 1 n{}", "select * from (".repeat(300), ")".repeat(300)), 1),
+        (format!("select {}1{} n", "(select ".repeat(30), ")".repeat(30)), 1),
         (format!("with t0 as (select * from range(1)), {chained} select id n from t200"), 200),
     ];
     let (queries, answers): (Vec<_>, String) = cases.into_iter().map(|(query, n)| (query, format!("n\n{n}\n"))).unzip();

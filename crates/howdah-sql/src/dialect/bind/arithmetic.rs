@@ -7,7 +7,7 @@ use datafusion::logical_expr::{Expr, lit};
 use super::{Binder, Value};
 use crate::Result;
 use crate::dialect::types::{
-    CALENDAR, DAY_TIME, Type, YEAR_MONTH, common_type, digits, is_datetime, is_interval, timestamp_type,
+    CALENDAR, DAY_TIME, TIMESTAMP_NTZ, Type, YEAR_MONTH, common_type, digits, is_datetime, is_interval, timestamp_type,
 };
 use crate::dialect::value::arithmetic::Operator::{self, *};
 use crate::dialect::value::interval::{Unit, Units};
@@ -38,7 +38,9 @@ impl Binder<'_> {
         let Some((left_type, right_type)) = types else { refuse!("{mismatch}") };
 
         let is_moved_text = *left.data() == Utf8 && is_interval(&right_type);
+        let has_whole = !is_about_time && (left.data().is_integer() || right.data().is_integer());
         let operand = |value: Value, to: &DataType| match value.data() {
+            Utf8 if has_whole => self.convert(self.cast(value, &Int64.into(), is_lenient)?, to),
             Utf8 => self.cast(value, &to.clone().into(), is_lenient),
             _ => self.convert(value, to),
         };
@@ -127,6 +129,7 @@ fn time_operands(operator: Operator, left: &Type, right: &Type) -> Option<(DataT
             Some((timestamp_type(), right.clone()))
         }
         (Add | Subtract, _, _) if is_datetime(left) && is_interval(right) => Some((left.clone(), right.clone())),
+        (Subtract, Timestamp(..), Timestamp(..)) if left != right => Some((TIMESTAMP_NTZ, TIMESTAMP_NTZ)),
         (Subtract, _, _) => common(),
         (Add, _, _) if is_interval(left) => common(),
         _ if !is_interval(left) || *left == CALENDAR => None,

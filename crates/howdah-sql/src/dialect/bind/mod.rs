@@ -237,7 +237,7 @@ impl<'a> Binder<'a> {
         }
         let mut exprs: Vec<_> = columns_of(&plan).collect();
         for (expr, column) in new {
-            exprs.push(self.join_tests(&mut plan, expr)?.alias(column.name));
+            exprs.push(self.join_subqueries(&mut plan, expr)?.alias(column.name));
         }
         project(plan, exprs)
     }

@@ -1,6 +1,7 @@
 //! `SELECT`, whose clauses run in the order: `FROM`, `WHERE`, `GROUP BY`, `HAVING`, windows, generators, `QUALIFY`, the
 //! select list, `DISTINCT`, `ORDER BY`.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use datafusion::common::{Column, ScalarValue};
@@ -11,11 +12,13 @@ use super::aggregate::{Computed, Hoisted, lost_column};
 use super::builtin::is_listed;
 use super::generator::{GENERATORS, Generator};
 use super::scope::{First, Scope};
-use super::{Attribute, Binder, Relation, Value};
+use super::{Attribute, Binder, Relation, Value, project};
 use crate::Result;
 use crate::dialect::syntax::{self, Grouping, Kind, Order, Select};
 use crate::dialect::types::same_name;
 use crate::error::refuse;
+
+const MOST_SPARE_COLUMNS: usize = 16;
 
 type Outputs = Vec<(String, Value)>;
 
@@ -203,6 +206,11 @@ impl Binder<'_> {
                 input: Arc::new(self.extend(rows.plan, pending)?),
                 fetch: None,
             });
+        }
+        // Nested queries would otherwise each carry the columns of all that are inside them.
+        if rows.plan.schema().fields().len() > rows.attributes.len() + MOST_SPARE_COLUMNS {
+            let columns: BTreeSet<_> = rows.attributes.iter().map(|attribute| attribute.column.clone()).collect();
+            rows.plan = project(rows.plan, columns.into_iter().map(Expr::Column).collect())?;
         }
         Ok(rows)
     }

@@ -1,8 +1,8 @@
 //! Subqueries in expressions, and filters.
 //!
-//! DataFusion turns a subquery that gives a value into a join. `IN` and `EXISTS` become joins here, because it does
-//! that only in a filter, and not with Spark's treatment of NULL. Until then, an [`InSubquery`] holds the whole of its
-//! comparison.
+//! They become joins here. DataFusion does that for `IN` and `EXISTS` only in a filter, and not with Spark's treatment
+//! of NULL, and its cost doubles with each level of subqueries. Only one that gives a value and uses the query around
+//! it is left to DataFusion. Until it is joined, an [`InSubquery`] holds the whole of its comparison.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -250,7 +250,7 @@ impl Binder<'_> {
                 term => later.push(term),
             }
         }
-        let later = later.into_iter().map(|term| self.join_tests(&mut plan, term)).collect::<Result<_>>()?;
+        let later = later.into_iter().map(|term| self.join_subqueries(&mut plan, term)).collect::<Result<_>>()?;
         keep(plan, later)
     }
 
@@ -311,16 +311,20 @@ impl Binder<'_> {
         Ok((plan, condition.transform_up(rename)?.data, is_negated))
     }
 
-    /// Has `plan` mark its rows for each `IN` and `EXISTS` in `expr`. As in Spark, such a mark is never NULL.
-    pub(super) fn join_tests(&self, plan: &mut LogicalPlan, expr: Expr) -> Result<Expr> {
+    /// Gives `plan` a column for each subquery in `expr`. As in Spark, that of an `IN` is never NULL.
+    pub(super) fn join_subqueries(&self, plan: &mut LogicalPlan, expr: Expr) -> Result<Expr> {
         let marked = expr.transform_up(|expr| {
-            if !matches!(expr, Expr::Exists(_) | Expr::InSubquery(_)) {
-                return Ok(Transformed::no(expr));
-            }
-            let (rows, condition, is_negated) = self.decorrelated(expr)?;
-            *plan = join(std::mem::take(plan), rows, JoinType::LeftMark, Some(condition))?;
-            let mark = super::columns_of(plan).last().unwrap_or_default();
-            Ok(Transformed::yes(if is_negated { !mark } else { mark }))
+            let (kind, (rows, condition, is_negated)) = match expr {
+                Expr::Exists(_) | Expr::InSubquery(_) => (JoinType::LeftMark, self.decorrelated(expr)?),
+                Expr::ScalarSubquery(row) if row.outer_ref_columns.is_empty() => {
+                    let row = SubqueryAlias::try_new(row.subquery, TableReference::bare(self.numbered("subquery")))?;
+                    (JoinType::Left, (LogicalPlan::SubqueryAlias(row), lit(true), false))
+                }
+                _ => return Ok(Transformed::no(expr)),
+            };
+            *plan = join(std::mem::take(plan), rows, kind, Some(condition))?;
+            let column = super::columns_of(plan).last().unwrap_or_default();
+            Ok(Transformed::yes(if is_negated { !column } else { column }))
         });
         Ok(marked?.data)
     }

@@ -144,7 +144,7 @@ impl Parser<'_> {
                 From { source: Source::Query(Box::new(Query::of(Body::Values(rows)))), steps }
             }
             () if self.is_any(1, "(") && !self.sees("identifier") => {
-                From { source: Source::Call(self.table_function()?), steps }
+                From { source: Source::Call(Box::new(self.table_function()?)), steps }
             }
             () => From { source: Source::Table(self.table_name()?, Some(at)), steps },
         };

@@ -192,7 +192,7 @@ pub(super) struct From {
 pub(super) enum Source {
     Table(TableName, Option<Position>),
     Query(Box<Query>),
-    Call(Call),
+    Call(Box<Call>),
 }
 
 #[derive(Clone)]

@@ -8,7 +8,7 @@ use std::sync::{Arc, LazyLock};
 use datafusion::arrow::array::{ArrayRef, AsArray, StringArray};
 use datafusion::arrow::datatypes::{DataType, Int64Type};
 use datafusion::common::{Result, ScalarValue, internal_datafusion_err};
-use datafusion::logical_expr::expr::ScalarFunction;
+use datafusion::logical_expr::expr::{ScalarFunction, schema_name_from_exprs};
 use datafusion::logical_expr::{
     ColumnarValue, Expr, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility, lit,
 };
@@ -137,6 +137,12 @@ struct Function(Kernel, Signature);
 impl ScalarUDFImpl for Function {
     fn name(&self) -> &str {
         KERNELS[self.0 as usize].1
+    }
+
+    /// DataFusion asks this at each level of an expression, and printing a nested type each time would be slow.
+    fn schema_name(&self, args: &[Expr]) -> Result<String> {
+        let shown = if matches!(self.0, Kernel::Cast | Kernel::TryCast) { args } else { &args[..args.len() - 1] };
+        Ok(format!("{}({})", self.name(), schema_name_from_exprs(shown)?))
     }
 
     fn signature(&self) -> &Signature {
