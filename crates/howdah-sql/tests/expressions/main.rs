@@ -3,6 +3,7 @@
 mod answer;
 mod generate;
 mod howdah;
+mod queries;
 mod spark;
 
 use std::collections::BTreeSet;

@@ -109,16 +109,10 @@ impl Binder<'_> {
 
     fn json_tuple(&self, mut keys: Vec<Value>) -> Result<Vec<(String, Value)>> {
         let json = keys.remove(0);
-        let column = |(index, key): (usize, &Value)| {
-            let path = match self.evaluate(key, "a key of json_tuple")? {
-                ScalarValue::Utf8(Some(key)) if key != "*" && !key.is_empty() && !key.contains(['\'', '?']) => {
-                    format!("$['{key}']")
-                }
-                _ => refuse!("a key of json_tuple must be a string with no quote, ? or lone *"),
-            };
-            Ok((format!("c{index}"), self.function("get_json_object", vec![self.copy(&json)?, Value::literal(path)])?))
+        let column = |(index, key): (usize, Value)| {
+            Ok((format!("c{index}"), self.function("json_tuple", vec![self.copy(&json)?, key])?))
         };
-        keys.iter().enumerate().map(column).collect()
+        keys.into_iter().enumerate().map(column).collect()
     }
 
     pub(super) fn generate(&self, plan: LogicalPlan, generator: Generator) -> Result<LogicalPlan> {
