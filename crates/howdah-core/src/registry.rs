@@ -11,6 +11,8 @@ use std::collections::HashMap;
 use std::sync::LazyLock;
 
 /// A type that another process receives as the trait object `I`.
+///
+/// Its fields travel without names, so one whose type the program chooses needs [`encoding::of_program`].
 pub trait Packable<I: ?Sized>: Serialize + DeserializeOwned + 'static {
     /// Erases the type.
     fn erase(self) -> Box<I>;
@@ -26,7 +28,7 @@ pub struct Parcel {
 impl Parcel {
     /// Serializes `value`.
     pub fn pack<I: ?Sized + 'static, P: Packable<I>>(value: &P) -> Result<Self> {
-        Ok(Self { key: enlist::<I, P>(), fields: encoding::to_bytes(value)? })
+        Ok(Self { key: enlist::<I, P>(), fields: encoding::to_plain_bytes(value)? })
     }
 
     /// Rebuilds the value.
@@ -48,7 +50,7 @@ type Describe = fn() -> Entry;
 fn describe<I: ?Sized + 'static, P: Packable<I>>() -> Entry {
     Entry {
         type_id: TypeId::of::<(P, Box<I>)>(),
-        unpack: |fields| Ok(Box::new(encoding::from_bytes::<P>(fields)?.erase())),
+        unpack: |fields| Ok(Box::new(encoding::from_plain_bytes::<P>(fields)?.erase())),
     }
 }
 

@@ -1,4 +1,5 @@
 use crate::backend::Master;
+use crate::custom::OfProgram;
 use crate::driver::{Driver, Origin};
 use crate::{Builder, CustomRdd, Rdd, Result};
 use howdah_core::{folder, shuffle};
@@ -86,7 +87,7 @@ impl Context {
     #[track_caller]
     pub fn custom_rdd<R: CustomRdd>(&self, definition: R) -> Rdd<R::Item> {
         let path = std::any::type_name::<R>().split('<').next().unwrap_or_default();
-        Rdd::define(self, Origin::here(path.rsplit("::").next().unwrap_or(path)), definition)
+        Rdd::define(self, Origin::here(path.rsplit("::").next().unwrap_or(path)), OfProgram(definition))
     }
 
     /// Cancels the jobs that are running now. Later jobs run as usual.

@@ -176,6 +176,36 @@ impl Location {
     }
 }
 
+/// A program's own RDD, whose fields may need their names to travel.
+#[derive(Serialize, Deserialize)]
+#[serde(bound = "R: Data")]
+pub(crate) struct OfProgram<R>(#[serde(with = "howdah_core::encoding::of_program")] pub(crate) R);
+
+impl<R: CustomRdd> CustomRdd for OfProgram<R> {
+    type Item = R::Item;
+    type Partition = R::Partition;
+
+    fn partitions(&self, context: &Context) -> Result<Vec<R::Partition>> {
+        self.0.partitions(context)
+    }
+
+    fn compute(self, index: usize, partition: R::Partition, task: &TaskContext) -> Result<Records<R::Item>> {
+        self.0.compute(index, partition, task)
+    }
+
+    fn dependencies(&self, index: usize, partition: &R::Partition) -> Vec<Dependency> {
+        self.0.dependencies(index, partition)
+    }
+
+    fn partitioner(&self) -> Result<Option<Partitioning>> {
+        self.0.partitioner()
+    }
+
+    fn preferred_locations(&self, index: usize, partition: &R::Partition) -> Vec<Location> {
+        self.0.preferred_locations(index, partition)
+    }
+}
+
 /// A [`CustomRdd`] as executors run it. It is encoded exactly as the definition is.
 #[derive(Serialize, Deserialize)]
 #[serde(transparent)]

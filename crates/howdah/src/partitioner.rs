@@ -104,7 +104,8 @@ impl Eq for Partitioning {}
 pub(crate) type Route<K> = dyn Fn(&K) -> usize;
 
 #[derive(Serialize, Deserialize)]
-struct Shipped<P>(P);
+#[serde(bound = "P: Data")]
+struct Shipped<P>(#[serde(with = "howdah_core::encoding::of_program")] P);
 
 impl<P: Partitioner> Packable<Route<P::Key>> for Shipped<P> {
     fn erase(self) -> Box<Route<P::Key>> {

@@ -72,6 +72,22 @@ fn posting(x: u64) -> Posting {
     Posting { debit: (x % 2 == 1).then_some(x), credit: (x % 3 != 1).then_some(x + 1) }
 }
 
+#[derive(Serialize, Deserialize)]
+struct Twice(Posting);
+
+impl howdah::CustomRdd for Twice {
+    type Item = Posting;
+    type Partition = Posting;
+
+    fn partitions(&self, _: &Context) -> howdah::Result<Vec<Posting>> {
+        Ok(vec![self.0.clone()])
+    }
+
+    fn compute(self, _: usize, partition: Posting, _: &howdah::TaskContext) -> howdah::Result<Records<Posting>> {
+        Ok(Records::new([self.0, partition]))
+    }
+}
+
 fn skipped_fields_come_back_from_every_place_that_holds_records() {
     let rig = Rig::new("local-cluster[2,1]", &[("howdah.executor.memory", "64k")]);
     let (postings, expected) = (rig.context.range(0..3000, 3).map(posting), Vec::from_iter((0..3000).map(posting)));
@@ -87,6 +103,8 @@ fn skipped_fields_come_back_from_every_place_that_holds_records() {
     });
     assert_eq!(values.collect().unwrap(), [[posting(1), posting(0)]]);
     assert_eq!(added.value(), [posting(2), posting(3)]);
+    assert_eq!(rig.context.range(0..1, 1).aggregate(posting(0), |zero, _| zero, |_, task| task).unwrap(), posting(0));
+    assert_eq!(rig.context.custom_rdd(Twice(posting(0))).collect().unwrap(), [posting(0), posting(0)]);
     assert!(rig.report().attempts().any(|attempt| attempt.spill_bytes > 0));
 }
 

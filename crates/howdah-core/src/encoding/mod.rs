@@ -130,6 +130,30 @@ pub fn from_bytes<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
     }
 }
 
+/// Encodes one of our own values, which needs no names. For the many operator types, that is far less to compile.
+pub(crate) fn to_plain_bytes<T: Serialize>(value: &T) -> Result<Bytes> {
+    postcard::to_stdvec(value).map(Bytes::from).map_err(unsupported::<T>)
+}
+
+pub(crate) fn from_plain_bytes<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
+    postcard::from_bytes(bytes).map_err(unsupported::<T>)
+}
+
+/// For `#[serde(with)]` on the field of an operator that holds a value of the program's, which may need names.
+pub mod of_program {
+    use super::*;
+
+    #[doc(hidden)]
+    pub fn serialize<T: Data, S: Serializer>(value: &T, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_bytes(&to_bytes(value).map_err(serde::ser::Error::custom)?)
+    }
+
+    #[doc(hidden)]
+    pub fn deserialize<'de, T: Data, D: Deserializer<'de>>(deserializer: D) -> Result<T, D::Error> {
+        from_bytes(&Bytes::deserialize(deserializer)?).map_err(serde::de::Error::custom)
+    }
+}
+
 /// A block starts with a little-endian count of its last records, which have names.
 const HEADER_BYTES: usize = size_of::<u32>();
 const BLOCK_BYTES: usize = 64 << 10;

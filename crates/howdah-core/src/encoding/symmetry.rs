@@ -25,12 +25,14 @@ pub(super) fn comes_back<T: Serialize + DeserializeOwned>(value: &T, compact: &[
 
 #[cold]
 fn prove<T: Serialize + DeserializeOwned>(value: &T, compact: &[u8]) -> bool {
-    let again = || match postcard::take_from_bytes::<T>(compact) {
-        Ok((decoded, [])) => postcard::to_stdvec(&decoded).ok(),
-        _ => None,
+    let mut again = Vec::new();
+    let mut is_encoded_again = || match postcard::take_from_bytes::<T>(compact) {
+        Ok((decoded, [])) => postcard::serialize_with_flavor(&decoded, super::Append(&mut again)).is_ok(),
+        _ => false,
     };
     value.serialize(Shapes::SkipNothing).is_ok()
-        && again().is_some_and(|again| census(&again) == census(compact))
+        && is_encoded_again()
+        && census(&again) == census(compact)
         && value.serialize(Shapes::Record).is_ok()
 }
 

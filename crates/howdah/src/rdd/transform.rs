@@ -25,6 +25,7 @@ pub(crate) struct Here<'a> {
 #[serde(bound = "C: Data, F: Func")]
 struct Transform<T, U, C, F> {
     parent: Parent<T>,
+    #[serde(with = "howdah_core::encoding::of_program")]
     value: C,
     step: Closure<F>,
     #[serde(skip)]

@@ -22,6 +22,7 @@ pub(super) struct Files {
 struct HadoopRdd<F, U, R> {
     #[serde(skip)]
     files: Files,
+    #[serde(with = "howdah_core::encoding::of_program")]
     format: F,
     read: Closure<R>,
     output: PhantomData<fn() -> U>,
