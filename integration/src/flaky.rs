@@ -35,6 +35,7 @@ pub enum CommitFault {
 struct State {
     percent: AtomicU32,
     faults: AtomicUsize,
+    commit_requests: AtomicUsize,
     random: Mutex<SmallRng>,
     ambush: Mutex<Option<Ambush>>,
     has_landed: AtomicBool,
@@ -97,6 +98,7 @@ impl FlakyS3 {
         let state = Arc::new(State {
             percent: 0.into(),
             faults: 0.into(),
+            commit_requests: FEWEST_COMMIT_REQUESTS.into(),
             random: Mutex::new(SmallRng::seed_from_u64(seed)),
             ambush: None.into(),
             has_landed: false.into(),
@@ -122,6 +124,11 @@ impl FlakyS3 {
         self.state.percent.store(percent, SeqCst);
     }
 
+    /// Spreads faults over a longer commit, which must make at least this many requests.
+    pub fn expect_commit_requests(&self, requests: usize) {
+        self.state.commit_requests.store(requests, SeqCst);
+    }
+
     /// Spoils one request of the next commit, and describes the plan. The seed chooses which request, and how.
     pub fn fail_commit(&self) -> String {
         use CommitFault::{Denied, LostAnswer, Outage, Reset, ServerError};
@@ -134,7 +141,8 @@ impl FlakyS3 {
     ///
     /// A job that takes an output over from another also replaces the claim, and so starts the count early.
     pub fn fail_commit_with(&self, fault: CommitFault) -> String {
-        let requests_to_pass = self.state.random.lock().unwrap().random_range(0..FEWEST_COMMIT_REQUESTS);
+        let requests = self.state.commit_requests.load(SeqCst);
+        let requests_to_pass = self.state.random.lock().unwrap().random_range(0..requests);
         self.state.has_landed.store(false, SeqCst);
         *self.state.ambush.lock().unwrap() = Some(Ambush { fault, requests_to_pass, output: None });
         format!("{fault:?} at request {requests_to_pass} of the commit")

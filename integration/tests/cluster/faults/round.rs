@@ -19,6 +19,8 @@ use std::time::Duration;
 const EXECUTORS: usize = 3;
 /// More parts than the job writes, so that a mix of the two outputs shows.
 const OLD_PARTS: u64 = 10;
+/// A commit looks at each of the eight uploads and then completes it, and has ten steps besides.
+const COMMIT_REQUESTS: usize = 26;
 
 /// Writes the old outputs and reads the results, past the faults.
 static BYSTANDER: LazyLock<Context> = LazyLock::new(|| Context::local(2));
@@ -42,6 +44,7 @@ struct Round {
 
 pub(super) fn run(seed: u64, faults: &[Fault], mut random: SmallRng) -> Ending {
     let (cluster, s3, folder) = (cluster(EXECUTORS), howdah_integration::FlakyS3::start(seed), Folder::new());
+    s3.expect_commit_requests(COMMIT_REQUESTS);
     let job = *[Job::Steady, Job::Erratic].choose(&mut random).unwrap();
     let has = |kinds: &[Fault]| faults.iter().any(|fault| kinds.contains(fault));
     let shuffle_dir = match random.random_range(0..3) {
