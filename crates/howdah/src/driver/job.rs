@@ -1,6 +1,7 @@
 //! Runs a job: the map stages that it lacks, then its result stage, and again whatever a failure takes away.
 
 use super::connection::Live;
+use super::numbering::Numbering;
 use super::round::{self, Ending};
 use super::staleness::Bases;
 use super::{Connection, Driver, Node, Origin, Shuffle, Walk, deep};
@@ -20,6 +21,7 @@ pub(super) struct Stage {
     pub(super) target: Target,
     /// What its tasks are planned on. See `staleness`.
     pub(super) basis: u64,
+    pub(super) numbering: Arc<Numbering>,
     pub(super) failures: HashMap<usize, Failures>,
     /// How many rounds have ended with files of each shuffle lost, and under `None` with anything else lost. A task
     /// stops at its first damaged shuffle, so one loss may take a round for each.
@@ -61,7 +63,8 @@ pub(crate) struct Answer {
 
 impl Stage {
     fn new(root: Arc<Node>, origin: Origin, scope: u64, target: Target) -> Self {
-        Self { root, origin, scope, target, basis: 0, failures: HashMap::new(), setbacks: HashMap::new() }
+        let numbering = if let Target::Shuffle(shuffle) = &target { shuffle.numbering.clone() } else { Arc::default() };
+        Self { root, origin, scope, target, numbering, basis: 0, failures: HashMap::new(), setbacks: HashMap::new() }
     }
 
     pub(super) fn missing(&self, connection: &Connection, live: &Live) -> Vec<usize> {

@@ -3,6 +3,7 @@
 mod connection;
 mod graph;
 mod job;
+mod numbering;
 mod round;
 mod shuffle;
 mod staleness;
@@ -51,6 +52,7 @@ pub(crate) struct Driver {
     /// A child of `stopped` that the running jobs watch.
     running: Mutex<CancellationToken>,
     busy: AtomicUsize,
+    stages_begun: AtomicUsize,
     /// How many map outputs have come out differently when they were made again.
     changes: AtomicU64,
 }
@@ -107,6 +109,7 @@ impl Driver {
             running: Mutex::new(stopped.child_token()),
             stopped,
             busy: AtomicUsize::new(0),
+            stages_begun: AtomicUsize::new(0),
         })
     }
 

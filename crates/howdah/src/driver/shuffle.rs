@@ -1,6 +1,7 @@
 //! Tracks the output of a shuffle's map tasks. It outlives jobs, so a later job reuses it.
 
 use super::connection::Live;
+use super::numbering::Numbering;
 use super::{Connection, Node, Upload};
 use crate::Result;
 use howdah_core::wire::{MapResult, Peer, ShuffleTable};
@@ -24,6 +25,7 @@ pub(crate) struct Shuffle {
     pub(crate) writer: Arc<Node>,
     /// Held while a job runs map tasks, so that a second job waits for them instead of repeating them.
     pub(super) running: tokio::sync::Mutex<()>,
+    pub(super) numbering: Arc<Numbering>,
     state: Mutex<State>,
 }
 
@@ -50,7 +52,13 @@ impl Shuffle {
             revision: 0,
             table: None,
         };
-        Ok(Arc::new(Self { id, writer, running: tokio::sync::Mutex::default(), state: Mutex::new(state) }))
+        Ok(Arc::new(Self {
+            id,
+            writer,
+            running: tokio::sync::Mutex::default(),
+            numbering: Arc::default(),
+            state: Mutex::new(state),
+        }))
     }
 
     /// The map tasks that have no output within reach.

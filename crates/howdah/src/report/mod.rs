@@ -22,7 +22,6 @@ use itertools::Itertools;
 use live::Live;
 use model::{JobRecord, StageRecord, TaskRecord};
 use parking_lot::Mutex;
-use std::collections::HashMap;
 use std::fmt::Display;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -48,9 +47,6 @@ struct Record {
 #[derive(Default)]
 struct State {
     report: Report,
-    /// The stage that computes each shuffle or job.
-    stages: HashMap<u64, usize>,
-    stages_begun: usize,
     /// How many attempts the report holds.
     attempts: usize,
     /// When the file was last written, and how long that took.
@@ -179,36 +175,11 @@ impl History {
         }
     }
 
-    /// The number of the stage that computes `scope`, which keeps it when it runs again.
-    pub(crate) fn stage<'a>(
-        &self,
-        scope: u64,
-        job: usize,
-        name: String,
-        partitions: usize,
-        parents: impl Iterator<Item = &'a u64>,
-    ) -> usize {
-        let State { report, stages, stages_begun, .. } = &mut *self.record.state.lock();
-        let parents = parents.filter_map(|parent| stages.get(parent).copied()).collect();
-        let id = *stages.entry(scope).or_insert_with(|| {
-            let id = std::mem::replace(stages_begun, *stages_begun + 1);
-            let stage = StageRecord {
-                id,
-                scope,
-                name,
-                job,
-                parents,
-                partitions,
-                tasks: Vec::new(),
-                operators: Vec::new(),
-                started: HashMap::new(),
-                tally: Default::default(),
-            };
-            report.stages.insert(id, stage);
-            id
-        });
-        report.stage(id).tally.job = job;
-        id
+    /// Notes that `job` runs a stage, for the first time or again.
+    pub(crate) fn start_stage(&self, id: usize, job: usize, name: String, partitions: usize, parents: Vec<usize>) {
+        let (tasks, operators, tally) = Default::default();
+        let new = StageRecord { id, name, job, parents, partitions, tasks, operators, tally };
+        self.record.state.lock().report.stages.entry(id).or_insert(new).tally.job = job;
     }
 
     /// Names the calls that a stage runs, in the order that records pass through them.
@@ -218,16 +189,11 @@ impl History {
         self.record.state.lock().report.stage(stage).operators = operators;
     }
 
-    pub(crate) fn attempts_started(&self, stage: usize, partition: usize) -> u32 {
-        self.record.state.lock().report.stage(stage).started.get(&partition).copied().unwrap_or(0)
-    }
-
     pub(crate) fn start_task(&self, stage: usize, start: TaskStart) -> usize {
         tracing::debug!("partition {} of stage {stage} starts on {} ({})", start.partition, start.host, start.locality);
         let state = &mut *self.record.state.lock();
         state.attempts += 1;
         let stage = state.report.stage(stage);
-        *stage.started.entry(start.partition).or_default() += 1;
         let start_ms = self.record.now_ms();
         stage.tally.start(start.partition, start_ms);
         stage.tasks.push(TaskRecord {

@@ -4,7 +4,7 @@ use super::progress::{Tally, Totals};
 use howdah_core::wire::Metrics;
 use howdah_locality::Locality;
 use serde::Serialize;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::UNIX_EPOCH;
 
@@ -92,12 +92,6 @@ pub(super) struct StageRecord {
     /// The calls that it runs.
     pub(super) operators: Vec<String>,
     pub(super) tasks: Vec<TaskRecord>,
-    /// The shuffle or job that it computes.
-    #[serde(skip)]
-    pub(super) scope: u64,
-    /// How many attempts of each partition have started.
-    #[serde(skip)]
-    pub(super) started: HashMap<usize, u32>,
     #[serde(skip)]
     pub(super) tally: Tally,
 }

@@ -169,10 +169,10 @@ mod tests {
     fn a_job_of_hundreds_of_stages_shows_a_few_and_never_hides_a_running_one() {
         let history = History::new(None).unwrap();
         let job = history.start_job("count".into());
-        for scope in 0..300 {
-            let stage = history.stage(scope, job, "map".into(), 1, [].iter());
+        for stage in 0..300 {
+            history.start_stage(stage, job, "map".into(), 1, vec![]);
             let row = start(&history, stage, "", Locality::Any);
-            if scope != 7 {
+            if stage != 7 {
                 history.end_task(stage, row, Status::Succeeded, read(1), None);
             }
         }
@@ -186,7 +186,8 @@ mod tests {
     fn the_local_share_is_of_bytes_that_successful_attempts_read() {
         let history = History::new(None).unwrap();
         let job = history.start_job("count".into());
-        let stage = history.stage(0, job, "count".into(), 4, [].iter());
+        let stage = 0;
+        history.start_stage(stage, job, "count".into(), 4, vec![]);
         for (input, locality, status, bytes) in [
             ("hdfs://nn/a:0+1", Locality::NodeLocal, Status::Succeeded, 500),
             ("file:///b:0+1", Locality::Any, Status::Succeeded, 250),

@@ -19,7 +19,6 @@ impl State {
             report.jobs_left_out += 1;
             for (_, stage) in report.stages.extract_if(.., |_, stage| stage.tally.job == oldest) {
                 self.attempts -= stage.tasks.len();
-                self.stages.remove(&stage.scope);
             }
         }
     }
@@ -32,9 +31,9 @@ mod tests {
     use howdah_core::wire::Metrics;
     use howdah_locality::Locality;
 
-    fn run_job(history: &History, scope: u64, tasks: usize) {
+    fn run_job(history: &History, stage: usize, tasks: usize) {
         let job = history.start_job("count".into());
-        let stage = history.stage(scope, job, "count".into(), tasks, [].iter());
+        history.start_stage(stage, job, "count".into(), tasks, vec![]);
         for partition in 0..tasks {
             let (executor, host, preferred_hosts, input) = Default::default();
             let start =
@@ -49,15 +48,15 @@ mod tests {
     fn old_jobs_go_but_running_ones_and_the_totals_stay() {
         let history = History::new(None).unwrap();
         let running = history.start_job("long".into());
-        history.stage(0, running, "long".into(), 1, [].iter());
-        (1..=1023).for_each(|scope| run_job(&history, scope, 1));
+        history.start_stage(0, running, "long".into(), 1, vec![]);
+        (1..=1023).for_each(|stage| run_job(&history, stage, 1));
         {
             let state = history.record.state.lock();
-            assert_eq!((state.report.jobs.len(), state.report.stages.len(), state.stages.len()), (1000, 1000, 1000));
+            assert_eq!((state.report.jobs.len(), state.report.stages.len()), (1000, 1000));
             assert!(state.report.stages.keys().take(2).eq(&[0, 25]));
             assert!(progress::summary(&state.report).contains("read 1023 B"));
         }
-        (2000..2003).for_each(|scope| run_job(&history, scope, MOST_ATTEMPTS / 2));
+        (2000..2003).for_each(|stage| run_job(&history, stage, MOST_ATTEMPTS / 2));
         assert!(history.record.state.lock().report.jobs.keys().eq(&[running, 1025, 1026]));
     }
 }

@@ -57,8 +57,9 @@ impl<'a> Round<'a> {
         };
         let partitions =
             if let Target::Driver(results) = &stage.target { results.len() } else { stage.root.partitions()? };
-        let number =
-            driver.history.stage(stage.scope, job.number, stage.origin.to_string(), partitions, walk.shuffles.keys());
+        let number = stage.numbering.begin(&driver.stages_begun);
+        let parents = walk.shuffles.values().filter_map(|shuffle| shuffle.numbering.stage()).collect();
+        driver.history.start_stage(number, job.number, stage.origin.to_string(), partitions, parents);
         let origins = walk.rdds.values().map(|seen| seen.node.origin).chain([stage.origin]);
         driver.history.note_operators(number, origins);
         let mut round = Self {
@@ -126,7 +127,7 @@ impl<'a> Round<'a> {
             let rivals = pending.attempts.iter().filter_map(|attempt| self.attempts[*attempt].running.as_ref());
             preference.avoid.extend(rivals.map(|running| running.executor.clone()));
 
-            let (id, number) = (driver.next_id(), driver.history.attempts_started(self.number, partition));
+            let (id, number) = (driver.next_id(), self.stage.numbering.next_attempt(partition));
             pending.attempts.push(self.attempts.len());
             self.attempts.push(Attempt {
                 partition,

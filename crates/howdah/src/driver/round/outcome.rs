@@ -54,6 +54,7 @@ impl Round<'_> {
             locality,
             input: inputs.and_then(|inputs| inputs.file.clone()),
         };
+        self.stage.numbering.note_start(attempt.partition);
         let row = self.job.driver.history.start_task(self.number, start);
         attempt.running = Some(Running { executor, host, since: Instant::now(), row });
     }
