@@ -72,3 +72,22 @@ fn a_cluster_with_no_executor_on_a_datanode_is_warned_of() {
     assert_eq!(output.stdout, b"2\n");
     assert_mentions(String::from_utf8_lossy(&output.stderr), &["warning: no executor is on a DataNode"]);
 }
+
+#[test]
+fn the_program_of_howdah_new_runs_the_main_job_on_stock_executors() {
+    let cluster = Cluster::start(&howdah_program(), 3, &[]);
+    let (folder, text, input, output) = (Folder::new(), words(2, 20 * BLOCK), unique("hdfs://"), unique("s3a://test"));
+    let block_size = format!("dfs.blocksize={BLOCK}");
+    hadoop(&["fs", "-D", &block_size, "-D", "dfs.replication=1", "-put", &folder.put("words.txt", &text), &input]);
+
+    let mut job = Command::new(howdah_program().with_file_name("examples").join("new_job"));
+    job.args([&input, &output, "--master", &cluster.master, "--report", &folder.path("report.json")]);
+    howdah_integration::with_secret(job.arg("-Dhowdah.locality.wait=60s")).succeeds();
+
+    let counts = hadoop(&["fs", "-cat", &format!("{output}/part-*")]);
+    let mut counts = Vec::from_iter(counts.lines());
+    counts.sort_unstable();
+    assert_eq!(counts, word_counts(&text));
+    let maps = &Report::read(&folder.path("report.json")).stages[0].tasks;
+    assert!(maps.len() >= 20 && maps.iter().all(|task| task.locality == "NODE_LOCAL"), "{maps:?}");
+}

@@ -18,6 +18,7 @@ const ROUNDS_AT_ONCE: usize = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Fault {
+    KillChild,
     KillExecutor,
     /// Stopped for good.
     FreezeExecutor,
@@ -37,6 +38,7 @@ use Fault::*;
 
 /// A job has the same answer after each of these.
 const SURVIVABLE: &[Fault] = &[
+    KillChild,
     KillExecutor,
     FreezeExecutor,
     PauseExecutor,

@@ -117,6 +117,12 @@ impl Round {
         let victim = *self.alive.choose(&mut self.random).unwrap();
         let spoilt = self.s3.faults();
         match fault {
+            KillChild => {
+                let child = barrier.holder_on(&Cluster::host(victim)).unwrap();
+                assert_eq!(self.cluster.children(victim), [child as u32]);
+                // SAFETY: `kill` touches no memory, and the id is that of a child of our own executor.
+                assert_eq!(unsafe { libc::kill(child, libc::SIGKILL) }, 0);
+            }
             KillExecutor | FreezeExecutor => {
                 self.alive.retain(|executor| *executor != victim);
                 let process = &mut self.cluster.executors[victim];
@@ -181,7 +187,7 @@ impl Round {
     /// A loss must show in the report too. With several faults, one can hide another there.
     fn assert_felt(&self, fault: Fault) {
         let status = match fault {
-            KillExecutor | FreezeExecutor => "lost",
+            KillChild | KillExecutor | FreezeExecutor => "lost",
             DeleteShuffleFiles | CorruptShuffleFiles => "failed",
             _ => return,
         };
