@@ -16,7 +16,7 @@ fn each_output_format_prints_the_rows() {
     assert_eq!(printed("json"), "{\"n\":1,\"text\":\"a,b\"}\n{\"n\":2,\"text\":null}\n");
     assert_eq!(
         printed("table"),
-        "+---+------+\n| n | text |\n+---+------+\n| 1 | a,b  |\n| 2 |      |\n+---+------+\n"
+        "+---+------+\n| n | text |\n+---+------+\n| 1 | a,b  |\n| 2 | NULL |\n+---+------+\n"
     );
     assert_eq!(lines("select 1 as n where false", &[]), ["n"]);
 }
