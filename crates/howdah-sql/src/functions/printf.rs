@@ -141,12 +141,8 @@ impl Specifier<'_> {
                 return Ok(Specifier { flags: &self.flags.replace(['0', ','], ""), ..*self }
                     .signed(*x < 0.0, "Infinity".into()));
             }
-            ("f" | "e", Value::Float(_) | Value::Decimal(_)) => {
-                let number = if let Value::Float(x) = value {
-                    decimal_of(*x).unwrap_or_default()
-                } else {
-                    exact(value, data_type)
-                };
+            ("f" | "e", Value::Float(x)) => {
+                let number = decimal_of(*x).unwrap_or_default();
                 let digits = if conversion == "f" {
                     fixed(&number, places, RoundingMode::HalfUp)
                 } else {

@@ -40,16 +40,19 @@ fn compare(draws: usize) {
     for (cases, template) in &templates {
         let mut check = |zone, query: &str, theirs: &Answer| {
             let ours = howdah.answer(zone, query);
-            let agrees = ours.agrees(theirs, template.is_approximate)
-                || (template.may_be_refused && ours.is_refusal())
-                || generate::DEPARTURES.is_match(query);
+            let agrees = ours.agrees(theirs, template.is_approximate) || (template.may_be_refused && ours.is_refusal());
             if !agrees {
                 differences.push(format!("[{zone}] {query}\n  Howdah: {ours}\n  Spark:  {theirs}"));
             }
             agrees
         };
-        let agreed: Vec<_> = cases.iter().filter(|case| check(case.zone, &case.query, of_spark(case))).collect();
-        for batch in generate::as_columns(&agreed, |case| of_spark(case).is_error()) {
+        let agreed: Vec<_> = cases
+            .iter()
+            .filter(|case| !generate::DEPARTURES.is_match(&case.query))
+            .filter(|case| check(case.zone, &case.query, of_spark(case)))
+            .collect();
+        let batches = generate::as_columns(&agreed, |case| of_spark(case).is_error());
+        for batch in batches.iter().filter(|batch| !generate::DEPARTURES.is_match(&batch.query)) {
             check(batch.cases[0].zone, &batch.query, &Answer::joined(batch.cases.iter().map(|case| of_spark(case))));
         }
     }

@@ -11,7 +11,7 @@ fn a_sessionizing_query_finds_each_session() {
         let minutes = index + index / 10 * 60;
         format!("u{user},2026-03-01T{:02}:{:02}:00Z\n", minutes / 60, minutes % 60)
     };
-    let folder = tempfile::tempdir().unwrap();
+    let folder = tempfile::TempDir::with_prefix("events").unwrap();
     for part in 0..4 {
         let events = (0..50).flat_map(|user| (part..40).step_by(4).map(move |index| event(user, index)));
         std::fs::write(folder.path().join(format!("{part}.csv")), format!("name,ts\n{}", String::from_iter(events)))
