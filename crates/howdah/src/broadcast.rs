@@ -36,6 +36,7 @@ pub struct Broadcast<T> {
 }
 
 /// The value of a [`Broadcast`], which lives at least as long as this does.
+#[expect(clippy::redundant_allocation, reason = "threads would contend for the count of the `Arc` at every record")]
 pub struct BroadcastValue<T>(Rc<Arc<T>>);
 
 /// The driver's copy of a value, and its claim on the cluster's.

@@ -89,6 +89,7 @@ fn no_secret_is_in_the_environment_of_a_local_cluster_executor() {
     let (received, environment) = seen.collect().unwrap().remove(0);
     assert!(received == Some(key));
     for (name, value) in environment {
-        assert!(!value.contains("hunter2") && !(name.starts_with("HOWDAH") && name.ends_with("SECRET")), "{name}");
+        let is_cluster_secret = name.starts_with("HOWDAH") && name.ends_with("SECRET");
+        assert!(!is_cluster_secret && !value.contains("hunter2"), "{name}");
     }
 }

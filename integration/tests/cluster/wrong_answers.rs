@@ -139,7 +139,7 @@ fn records_that_change_after_they_were_counted_get_no_index() {
     for grows in [false, true] {
         let grows = context.share(grows).unwrap();
         let changing = context.range(0..8, 2).filter(move |x| {
-            let is_counting = howdah::TaskContext::get().unwrap().stage_id() % 2 == 0;
+            let is_counting = howdah::TaskContext::get().unwrap().stage_id().is_multiple_of(2);
             *x != 1 || is_counting != *grows
         });
         assert_mentions(changing.zip_with_index().collect().unwrap_err(), &["zip_with_index", "another number"]);

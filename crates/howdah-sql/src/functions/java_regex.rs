@@ -47,7 +47,10 @@ impl JavaRegex {
     pub(super) fn matches<'t>(&self, text: &'t str) -> Outcome<impl Iterator<Item = Outcome<Captures<'t>>>> {
         let (regex, mut start) = (self.for_text(text)?, 0);
         Ok(std::iter::from_fn(move || {
-            let found = (start <= text.len()).then(|| regex.captures_from_pos(text, start))?.transpose()?;
+            if start > text.len() {
+                return None;
+            }
+            let found = regex.captures_from_pos(text, start).transpose()?;
             start = match found.as_ref().ok().and_then(|groups| groups.get(0)) {
                 Some(all) if all.range().is_empty() => {
                     all.end() + text[all.end()..].chars().next().map_or(1, char::len_utf8)

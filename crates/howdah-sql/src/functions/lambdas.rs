@@ -152,7 +152,7 @@ impl Function {
         let rows = (0..input.number_rows)
             .map(|row| (row, [columns[0].get(row), columns.get(1).map(|second| second.get(row)).into()]));
         let rows = rows
-            .filter(|(_, [first, second])| !first.is_null() && !(self.over == Over::Pairs && second.is_null()))
+            .filter(|(_, [first, second])| !(first.is_null() || self.over == Over::Pairs && second.is_null()))
             .collect_vec();
         let runs = if self.over == Over::Steps {
             stepped(&rows, lambdas[0], &types[0])?

@@ -71,9 +71,11 @@ impl Context {
             }
             Planned::Analyze(stage, outline) => {
                 let measured = self.accumulator(Vec::new());
-                let rows = stages::rdd(self, origin, stage, &Some(measured.clone()))?;
+                let rows = stages::rdd(self, origin, stage, &Some(measured))?;
                 rows.summarize(origin, (), |(), rows, _| Ok(rows.count())).collect_at(origin)?;
-                vec![outline.with_measurements(&measured.value()).map_err(sql_error)?]
+                let measurements = measured.value();
+                measured.destroy();
+                vec![outline.with_measurements(&measurements).map_err(sql_error)?]
             }
             Planned::Copy(stage, sink, inputs) => {
                 vec![copy(&stages::rdd(self, origin, stage, &None)?, origin, sink, inputs, overwrite)?]

@@ -33,7 +33,7 @@ pub(super) fn rdd(context: &Context, origin: Origin, stage: Stage, measured: &Me
     }
     reads.sort_by_key(|(rank, ..)| *rank);
     let reads = reads.into_iter().map(|(_, input, readers)| (input, readers)).collect();
-    let (plan, partitions, measured) = (stage.plan, stage.partitions, measured.clone());
+    let (plan, partitions, measured) = (stage.plan, stage.partitions, *measured);
     Ok(Rdd::define(context, origin, StageRdd { plan, inputs, partitions, measured, reads }))
 }
 
