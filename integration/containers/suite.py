@@ -145,9 +145,9 @@ class LightProgram(ClusterTest):
             self.count_words(f"{TWO_REPLICAS}/host2.txt", program="/share/edited")
             beside.result()
         self.assertEqual(executors(), before)
-        for service in ("executor1", "executor2", "executor3"):
-            find = ["find", "/tmp", "-path", "*/howdah-executor-*", "-type", "f"]
-            wait_for(f"{service} to remove its files", lambda s=service, f=find: not attempt(s, *f).stdout)
+        find = ["find", "/tmp", "-path", "*/howdah-executor-*", "-type", "f"]
+        services = ("executor1", "executor2", "executor3")
+        wait_for("executors to remove their files", lambda: not any(attempt(s, *find).stdout for s in services))
 
 
 class OverSsh(ClusterTest):
