@@ -1,0 +1,1 @@
+//! PostgreSQL, MySQL and MariaDB as sources and sinks for Howdah.

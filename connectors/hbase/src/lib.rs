@@ -1,0 +1,1 @@
+//! HBase for Howdah, over its native RPC, with no JVM.

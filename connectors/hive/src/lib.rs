@@ -1,0 +1,1 @@
+//! The Hive metastore for Howdah, with no JVM.
