@@ -1,6 +1,7 @@
 //! What the end-to-end tests share: the `howdah` program, the testbed, clusters of real processes, and reports.
 //!
 //! `tests/cli` drives the `howdah` program. `tests/cluster` runs closures of its own, on clusters that it uploads itself to.
+//! `tests/site` does both, against the services that `scripts/testbed up --with` adds.
 
 mod cluster;
 mod files;
@@ -9,6 +10,7 @@ mod process;
 mod report;
 mod secret;
 mod testbed;
+mod trials;
 
 pub use cluster::Cluster;
 pub use files::{Folder, files_under, word_counts, words};
@@ -16,7 +18,8 @@ pub use flaky::{CommitFault, FlakyS3};
 pub use process::{Process, Run, assert_mentions, children_of, eventually, howdah, howdah_program, is_alive};
 pub use report::{Attempt, Report, Stage};
 pub use secret::{secret, with_secret};
-pub use testbed::{hadoop, s3_endpoint, unique};
+pub use testbed::{hadoop, s3_endpoint, service_variable, testbed, unique};
+pub use trials::prepare_drivers;
 
 /// Has rustdoc compile the manual's Rust samples.
 #[cfg(doctest)]

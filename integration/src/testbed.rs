@@ -11,8 +11,22 @@ pub fn s3_endpoint() -> String {
 /// Runs one of Hadoop's own tools, such as `["fs", "-cat", url]`, on the testbed, and returns its output.
 #[track_caller]
 pub fn hadoop(args: &[&str]) -> String {
+    testbed("hadoop").args(args).succeeds()
+}
+
+/// A command of `scripts/testbed`.
+pub fn testbed(command: &str) -> Command {
     s3_endpoint();
-    Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../scripts/testbed")).arg("hadoop").args(args).succeeds()
+    let mut testbed = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../scripts/testbed"));
+    testbed.arg(command);
+    testbed
+}
+
+/// What the testbed exports as `variable` once it runs `service`.
+#[track_caller]
+pub fn service_variable(service: &str, variable: &str) -> String {
+    let missing = format!("the testbed has no {service}; run: eval \"$(scripts/testbed up --with {service})\"");
+    std::env::var(variable).expect(&missing)
 }
 
 /// A URL on the testbed that nothing else uses. `base` is `hdfs://` or `s3a://test`.

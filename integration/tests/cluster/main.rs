@@ -1,17 +1,7 @@
 //! Tests with closures of their own. Executors run this program again for their tasks.
 
-/// Lists a module's tests.
-macro_rules! trials {
-    ($($test:ident),* $(,)?) => {
-        pub(crate) fn trials() -> Vec<libtest_mimic::Trial> {
-            let module = module_path!().trim_start_matches("cluster::");
-            vec![$(libtest_mimic::Trial::test(format!("{module}::{}", stringify!($test)), || {
-                $test();
-                Ok(())
-            })),*]
-        }
-    };
-}
+#[macro_use]
+extern crate howdah_integration;
 
 mod caching;
 mod captures;
@@ -37,11 +27,7 @@ fn main() -> howdah::Result<std::process::ExitCode> {
         return shipping::drive();
     }
     // SAFETY: no other thread has started yet.
-    unsafe {
-        std::env::set_var("HOWDAH_PROGRAM", howdah_integration::howdah_program());
-        std::env::remove_var("HOWDAH_SECRET_FILE");
-        std::env::set_var("HOWDAH_SECRET", howdah_integration::secret());
-    }
+    unsafe { howdah_integration::prepare_drivers() };
     let modules = [
         caching::trials(),
         captures::trials(),
