@@ -89,6 +89,55 @@
     </dependency>
   </dependencies>
 
+  <profiles>
+    <!-- The Spark of `scripts/testbed spark-sql`, which is older because Delta needs that. -->
+    <profile>
+      <id>warehouse</id>
+      <properties>
+        <spark.version>4.1.4</spark.version>
+        <hadoop.version>3.4.2</hadoop.version>
+        <aws.version>2.29.52</aws.version>
+      </properties>
+      <dependencies>
+        <dependency>
+          <groupId>org.apache.spark</groupId>
+          <artifactId>spark-hive_2.13</artifactId>
+          <version>${spark.version}</version>
+          <exclusions>
+            <exclusion><groupId>org.rocksdb</groupId><artifactId>*</artifactId></exclusion>
+          </exclusions>
+        </dependency>
+        <dependency>
+          <groupId>org.apache.spark</groupId>
+          <artifactId>spark-avro_2.13</artifactId>
+          <version>${spark.version}</version>
+        </dependency>
+        <!-- Hive needs these two, and Spark leaves them to its distribution. -->
+        <dependency>
+          <groupId>com.google.guava</groupId>
+          <artifactId>guava</artifactId>
+          <scope>compile</scope>
+        </dependency>
+        <dependency>
+          <groupId>com.google.guava</groupId>
+          <artifactId>failureaccess</artifactId>
+          <version>1.0.3</version>
+          <scope>compile</scope>
+        </dependency>
+        <dependency>
+          <groupId>io.delta</groupId>
+          <artifactId>delta-spark_4.1_2.13</artifactId>
+          <version>4.4.1</version>
+        </dependency>
+        <dependency>
+          <groupId>software.amazon.awssdk</groupId>
+          <artifactId>kms</artifactId>
+          <version>${aws.version}</version>
+        </dependency>
+      </dependencies>
+    </profile>
+  </profiles>
+
   <build>
     <plugins>
       <plugin>

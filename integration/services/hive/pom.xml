@@ -1,0 +1,79 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<!-- Lists the jars of the metastore, in a profile for each version. The testbed adds its own Hadoop. -->
+<project xmlns="http://maven.apache.org/POM/4.0.0">
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>howdah</groupId>
+  <artifactId>hive</artifactId>
+  <version>0.1.0</version>
+
+  <dependencies>
+    <dependency>
+      <groupId>org.apache.hive</groupId>
+      <artifactId>${hive.artifact}</artifactId>
+      <version>${hive.version}</version>
+      <exclusions>
+        <exclusion><groupId>org.apache.hadoop</groupId><artifactId>*</artifactId></exclusion>
+        <exclusion><groupId>org.apache.hbase</groupId><artifactId>*</artifactId></exclusion>
+        <exclusion><groupId>co.cask.tephra</groupId><artifactId>*</artifactId></exclusion>
+        <exclusion><groupId>org.eclipse.jetty.aggregate</groupId><artifactId>*</artifactId></exclusion>
+        <exclusion><groupId>org.apache.logging.log4j</groupId><artifactId>log4j-slf4j-impl</artifactId></exclusion>
+        <exclusion><groupId>org.apache.logging.log4j</groupId><artifactId>log4j-1.2-api</artifactId></exclusion>
+      </exclusions>
+    </dependency>
+    <dependency>
+      <groupId>commons-collections</groupId>
+      <artifactId>commons-collections</artifactId>
+      <version>3.2.2</version>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.derby</groupId>
+      <artifactId>derby</artifactId>
+      <version>10.14.2.0</version>
+    </dependency>
+  </dependencies>
+
+  <profiles>
+    <profile>
+      <id>4.0</id>
+      <properties>
+        <hive.artifact>hive-standalone-metastore-server</hive.artifact>
+        <hive.version>4.0.1</hive.version>
+      </properties>
+    </profile>
+    <profile>
+      <id>3.1</id>
+      <properties>
+        <hive.artifact>hive-standalone-metastore</hive.artifact>
+        <hive.version>3.1.3</hive.version>
+      </properties>
+    </profile>
+    <profile>
+      <id>2.3</id>
+      <properties>
+        <hive.artifact>hive-metastore</hive.artifact>
+        <hive.version>2.3.10</hive.version>
+      </properties>
+      <dependencies>
+        <!-- This metastore does not start without a class of the query engine. -->
+        <dependency>
+          <groupId>org.apache.hive</groupId>
+          <artifactId>hive-exec</artifactId>
+          <version>${hive.version}</version>
+          <classifier>core</classifier>
+          <exclusions>
+            <exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion>
+          </exclusions>
+        </dependency>
+      </dependencies>
+    </profile>
+  </profiles>
+
+  <build>
+    <plugins>
+      <plugin>
+        <artifactId>maven-dependency-plugin</artifactId>
+        <version>3.6.1</version>
+      </plugin>
+    </plugins>
+  </build>
+</project>
