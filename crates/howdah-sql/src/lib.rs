@@ -7,6 +7,7 @@
 //! This is a seam with the `howdah` crate. Programs use `howdah::Context::sql`.
 
 mod batch;
+mod change;
 mod dialect;
 mod distribute;
 mod error;

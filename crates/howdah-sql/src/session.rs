@@ -12,9 +12,8 @@ use datafusion::logical_expr::{ExplainOption, LogicalPlanBuilder};
 use datafusion::prelude::SessionContext;
 use howdah_hadoop::{FilePath, FileSystems};
 
-use super::dialect::{self, Binder, Bound, Catalog, Entry, Files, Script, View, Zone, on_large_stack};
+use super::dialect::{self, Binder, Bound, Catalog, Entry, Files, Name, Script, View, Zone, on_large_stack};
 use super::error::refuse;
-use super::physical::for_each_table;
 use super::settings::{self, Settings, TIME_ZONE};
 use super::table::{FileTable, Storage};
 use super::{Batch, Result, Sink, Stage};
@@ -43,7 +42,7 @@ pub struct Session {
     pub(crate) context: SessionContext,
     pub(crate) storage: Storage,
     pub(crate) settings: Settings,
-    catalog: Catalog,
+    pub(crate) catalog: Catalog,
 }
 
 impl Statement {
@@ -92,7 +91,7 @@ impl Session {
         use dialect::Statement::*;
         match statement {
             Query(query) => return self.rows(self.bound(query).await?, whole_csv_files).await,
-            Copy { query, files } => return self.copy(self.bound(query).await?, files, whole_csv_files).await,
+            Change(change) => return self.change(change, whole_csv_files).await,
             Explain { query, is_analyzed, is_verbose } => {
                 let format = self.context.copied_config().options().explain.format.clone();
                 let option = ExplainOption::default().with_analyze(*is_analyzed).with_verbose(*is_verbose);
@@ -100,7 +99,7 @@ impl Session {
                 let plan = LogicalPlanBuilder::from(self.bound(query).await?.plan).explain_option_format(option)?;
                 return self.query(&plan.build()?, whole_csv_files).await;
             }
-            Describe(query) => {
+            Describe(query) | DescribeTable { all: query, .. } => {
                 let (names, types): (Vec<_>, Vec<_>) = self.bound(query).await?.described().unzip();
                 let comments = Arc::new(StringArray::new_null(names.len()));
                 return listing([("col_name", texts(names)), ("data_type", texts(types)), ("comment", comments)]);
@@ -109,7 +108,10 @@ impl Session {
                 return listing([("col_name", texts(self.bound(table).await?.described().map(|(name, _)| name)))]);
             }
             ShowFunctions => return listing([("function", texts(dialect::function_names(&self.context.state())))]),
-            ShowTables => {
+            Use(_) | DescribeDatabase { .. } | ShowDatabases { .. } | ShowPartitions { .. } => {
+                refuse!("databases are not supported")
+            }
+            ShowTables { .. } => {
                 let (names, count) = (texts(self.catalog.names()), self.catalog.names().count());
                 let are_temporary = Arc::new(BooleanArray::from(vec![true; count]));
                 return listing([
@@ -127,21 +129,11 @@ impl Session {
                 let zone = Binder::new(&self.context.state(), &self.catalog, &HashMap::new())?.time_zone(zone)?;
                 self.set(TIME_ZONE, &zone.to_string())?;
             }
-            CreateView { name, existing, .. } | CreateTable { name, existing, .. }
-                if !self.catalog.may_create(name, *existing)? => {}
+            CreateView { name, existing, .. } if !self.catalog.may_create(name.in_session()?, *existing)? => {}
             CreateView { name, columns, query, .. } => {
                 let view =
                     View { script: query.clone(), columns: columns.clone(), zone: Zone::parse(&self.time_zone())? };
-                self.create_view(name, view).await?;
-            }
-            CreateTable { name, columns, files, has_spark_defaults, .. } => {
-                let table = self.declared(files, columns, *has_spark_defaults).await?;
-                self.catalog.replace(name, Some(Entry::Table(Arc::new(table))));
-            }
-            Drop { name, may_be_missing } => {
-                if self.catalog.replace(name, None).is_none() && !may_be_missing {
-                    refuse!("there is no table or view named {name}");
-                }
+                self.create_view(name.in_session()?, view).await?;
             }
         }
         Ok(Planned::Done)
@@ -154,7 +146,7 @@ impl Session {
     }
 
     /// A path in place of a table's name is a table for this statement alone, so the next sees the files afresh.
-    async fn bound(&self, query: &Script) -> Result<Bound> {
+    pub(crate) async fn bound(&self, query: &Script) -> Result<Bound> {
         let mut tables = HashMap::new();
         for (format, path) in self.catalog.locations(query)? {
             let table = match format.clone() {
@@ -171,7 +163,8 @@ impl Session {
     /// A view is tried under its name, since it may be defined in terms of itself.
     async fn create_view(&mut self, name: &str, view: View) -> Result<()> {
         let replaced = self.catalog.replace(name, Some(Entry::View(view)));
-        let tried = self.bound(&Script::all_of(name)).await.and_then(|bound| check_names(&bound, "a view"));
+        let tried =
+            self.bound(&Script::all_of(&Name::bare(name))).await.and_then(|bound| check_names(&bound, "a view"));
         tried.inspect_err(|_| drop(self.catalog.replace(name, replaced)))
     }
 
@@ -184,20 +177,13 @@ impl Session {
         })
     }
 
-    async fn copy(&self, bound: Bound, files: &Files, whole_csv_files: bool) -> Result<Planned> {
-        check_names(&bound, "a file")?;
-        let rows = self.physical_plan(&bound.plan, whole_csv_files).await?;
-        let Files { location, format, partitioned_by, options } = files;
-        let (configuration, zone) = (self.storage.file_systems.configuration(), self.time_zone());
-        let sink =
-            Sink::new(location, format.as_deref(), options, partitioned_by, rows.schema(), configuration, &zone)?;
-        let mut inputs = Vec::new();
-        for_each_table(&bound.plan, |table| inputs.extend(table.paths().cloned()))?;
-        Ok(Planned::Copy(self.stage(sink.prepare(rows))?, sink, inputs))
-    }
-
-    async fn declared(&self, files: &Files, columns: &[FieldRef], has_spark_defaults: bool) -> Result<FileTable> {
-        let Files { location, format, partitioned_by, options } = files;
+    pub(crate) async fn declared(
+        &self,
+        files: &Files,
+        columns: &[FieldRef],
+        has_spark_defaults: bool,
+    ) -> Result<FileTable> {
+        let Files { location, format, partitioned_by, options, .. } = files;
         let format = format.as_deref().unwrap_or_default();
         match has_spark_defaults {
             true => FileTable::using(&self.storage, format, location, options, columns, partitioned_by).await,
@@ -206,7 +192,7 @@ impl Session {
     }
 }
 
-fn check_names(bound: &Bound, what: &str) -> Result<()> {
+pub(crate) fn check_names(bound: &Bound, what: &str) -> Result<()> {
     let mut seen = HashSet::new();
     match bound.described().find(|(name, _)| !seen.insert(name.to_lowercase())) {
         Some((name, _)) => refuse!("{what} cannot have two columns named {name}; give one an alias"),

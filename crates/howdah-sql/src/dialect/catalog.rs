@@ -6,7 +6,7 @@ use std::sync::Arc;
 use datafusion::catalog::TableProvider;
 use datafusion::common::ScalarValue;
 
-use super::syntax::{Existing, Script, TableName, parse_table_name};
+use super::syntax::{DatabaseName, Existing, Name, Script, TableName, parse_table_name};
 use super::value::zone::Zone;
 use crate::Result;
 use crate::error::refuse;
@@ -74,7 +74,17 @@ impl Catalog {
         Ok(value)
     }
 
-    pub(super) fn without_parameter(&self, table: &TableName) -> Result<TableName> {
+    pub(crate) fn database(&self, name: &DatabaseName) -> Result<String> {
+        match name {
+            DatabaseName::Written(name) => Ok(name.clone()),
+            DatabaseName::Parameter(name) => match self.parameter(name)?.try_as_str().flatten() {
+                Some(text) => Ok(text.to_owned()),
+                None => refuse!("IDENTIFIER(:{name}) needs a string"),
+            },
+        }
+    }
+
+    pub(crate) fn without_parameter(&self, table: &TableName) -> Result<TableName> {
         let TableName::Parameter(name) = table else { return Ok(table.clone()) };
         let Some(text) = self.parameter(name)?.try_as_str().flatten() else {
             refuse!("IDENTIFIER(:{name}) needs a string")
@@ -89,7 +99,7 @@ impl Catalog {
         while let Some(table) = tables.pop() {
             match self.without_parameter(table)? {
                 TableName::Path { format, path } => drop(locations.insert((format, path))),
-                TableName::Declared(name) | TableName::Parameter(name) => {
+                TableName::Declared(Name { table: name, .. }) | TableName::Parameter(name) => {
                     if let Some(Entry::View(view)) = self.get(&name)
                         && seen.insert(name)
                     {

@@ -85,7 +85,8 @@ impl Binder<'_> {
                 };
                 return self.scan("files", files.clone());
             }
-            TableName::Declared(name) | TableName::Parameter(name) => name,
+            TableName::Declared(name) => name.in_session()?.to_owned(),
+            TableName::Parameter(name) => name,
         };
         let rows = match (self.named_query(&name)?, self.catalog.get(&name)) {
             (Some(rows), _) => rows,

@@ -189,6 +189,12 @@ impl<'a> Binder<'a> {
         }
     }
 
+    /// The value of a partition column or a location, as `CAST(... AS STRING)` gives it. Nothing stands for NULL.
+    pub(crate) fn text_of(&self, Constant(value): &Constant) -> Result<Option<String>> {
+        let value = self.convert(self.expression(value, scope::Scope::empty("PARTITION"))?, &DataType::Utf8)?;
+        Ok(self.evaluate(&value, "a partition's value")?.try_as_str().flatten().map(str::to_owned))
+    }
+
     /// A name that nothing else in the plan has.
     fn numbered(&self, name: &str) -> String {
         self.last_number.set(self.last_number.get() + 1);

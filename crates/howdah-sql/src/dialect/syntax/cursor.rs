@@ -1,7 +1,7 @@
 //! The parser's place in the text, and the steps that every rule is made of. It never goes back.
 
-use super::TableName;
 use super::lexer::{Lexeme, Position, Token, lex};
+use super::{Length, TableName};
 use crate::dialect::limits::MOST_NESTING;
 use crate::error::refuse;
 use crate::{Error, Result};
@@ -22,6 +22,8 @@ pub(super) struct Parser<'a> {
     depth: usize,
     /// The tables that have been named since this was last emptied.
     pub(super) tables: Vec<TableName>,
+    /// Those of the string types that have been read since this was last emptied.
+    pub(super) lengths: Vec<Length>,
 }
 
 impl<'a> Parser<'a> {
@@ -42,7 +44,7 @@ impl<'a> Parser<'a> {
                 _ => {}
             }
         }
-        Ok(Self { text, lexemes, closers, index: 0, depth: 0, tables: Vec::new() })
+        Ok(Self { text, lexemes, closers, index: 0, depth: 0, tables: Vec::new(), lengths: Vec::new() })
     }
 
     fn lexeme(&self, ahead: usize) -> &Lexeme {

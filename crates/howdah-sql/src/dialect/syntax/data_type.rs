@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use datafusion::arrow::datatypes::{DataType, Field, FieldRef};
 
+use super::command::{Column, Length};
 use super::cursor::Parser;
 use super::lexer::Token;
 use crate::Result;
@@ -43,9 +44,11 @@ impl Parser<'_> {
                 DataType::Float64
             }
             "decimal" | "dec" | "numeric" => self.decimal_type()?,
-            "string" | "text" => DataType::Utf8,
-            "varchar" | "char" | "character" => {
-                self.sees("(").then(|| self.parenthesized(Self::size)).transpose()?;
+            "string" | "text" | "varchar" | "char" | "character" => {
+                let has_size = word.contains("char") && self.sees("(");
+                let size = has_size.then(|| self.parenthesized(Self::size)).transpose()?;
+                self.lengths
+                    .push(size.map_or(Length::Any, if word == "varchar" { Length::Varchar } else { Length::Char }));
                 DataType::Utf8
             }
             "binary" => DataType::Binary,
@@ -114,14 +117,24 @@ impl Parser<'_> {
         Ok(result)
     }
 
+    fn field(&mut self) -> Result<FieldRef> {
+        self.commented_field().map(|(field, _)| field)
+    }
+
+    pub(super) fn column(&mut self) -> Result<Column> {
+        self.lengths.clear();
+        let (field, comment) = self.commented_field()?;
+        Ok(Column { field, lengths: std::mem::take(&mut self.lengths), comment })
+    }
+
     /// A column or a struct's field. As in Spark's tables of files, it can be NULL whatever it says.
-    pub(super) fn field(&mut self) -> Result<FieldRef> {
+    fn commented_field(&mut self) -> Result<(FieldRef, Option<String>)> {
         let name = self.name()?;
         self.takes(":");
         let data = self.data_type()?.data;
         let _ = self.takes("not null") || self.takes("null");
-        self.after("comment", Self::text)?;
-        self.refuse_any(&[("default", ""), ("primary key", ""), ("unique", ""), ("collate", "")])?;
-        Ok(Arc::new(Field::new(name, data, true)))
+        let comment = self.after("comment", Self::text)?;
+        self.refuse_any(&[("default", ""), ("primary key", ""), ("unique", ""), ("collate", ""), ("generated", "")])?;
+        Ok((Arc::new(Field::new(name, data, true)), comment))
     }
 }

@@ -5,7 +5,7 @@ use datafusion::common::JoinType;
 use super::cursor::Parser;
 use super::lexer::Token;
 use super::query::row;
-use super::{Alias, Body, Call, Condition, From, Item, Kind, Query, Source, Step, TableName};
+use super::{Alias, Body, Call, Condition, From, Item, Kind, Name, Query, Source, Step, TableName};
 use crate::Result;
 
 const FORMATS: &str = "parquet csv json text orc avro delta binaryfile xml";
@@ -200,20 +200,20 @@ impl Parser<'_> {
             self.expect(".")?;
             return Ok(TableName::Path { format, path: self.name()? });
         }
-        let name = self.declared_name()?;
-        Ok(if name.contains('/') { TableName::Path { format: None, path: name } } else { TableName::Declared(name) })
+        Ok(match self.declared_name()? {
+            Name { database: None, table: path } if path.contains('/') => TableName::Path { format: None, path },
+            name => TableName::Declared(name),
+        })
     }
 
-    /// The name of a table or a view of this session.
-    pub(super) fn declared_name(&mut self) -> Result<String> {
+    /// The name of a table or a view, perhaps after those of its catalog and its database.
+    pub(super) fn declared_name(&mut self) -> Result<Name> {
         self.takes("spark_catalog .");
-        self.takes("default .");
-        let name = self.name()?;
+        let first = self.name()?;
+        let Some(table) = self.after(".", Self::name)? else { return Ok(Name::bare(first)) };
         if self.sees(".") {
-            return self.refuse(format!(
-                "there is no database {name}; a table is a quoted path, or is declared in this session"
-            ));
+            return self.refuse(format!("there is no catalog {first}; a table is named as database.table"));
         }
-        Ok(name)
+        Ok(Name { database: Some(first), table })
     }
 }

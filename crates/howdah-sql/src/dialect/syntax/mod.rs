@@ -5,70 +5,33 @@
 //! chains of operators, joins and unions flat, so that their length costs no stack.
 
 mod call;
+mod command;
 mod cursor;
 mod data_type;
+mod definition;
 mod expression;
 mod from;
+mod insert;
 mod lexer;
 mod literal;
 mod query;
 mod statement;
+mod storage;
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
-use datafusion::arrow::datatypes::{DataType, FieldRef};
+use datafusion::arrow::datatypes::DataType;
 use datafusion::common::{JoinType, ScalarValue};
 
 use super::types::Type;
 use super::value::interval::Units;
 
+pub(crate) use command::*;
 pub(crate) use data_type::parse_type;
 pub(super) use from::parse_table_name;
 pub(super) use lexer::Position;
 pub(crate) use lexer::ends_statement;
 pub(crate) use statement::parse_statements;
-
-pub(crate) enum Statement {
-    Query(Script),
-    Explain {
-        query: Script,
-        is_analyzed: bool,
-        is_verbose: bool,
-    },
-    Describe(Script),
-    ShowColumns(Script),
-    ShowTables,
-    ShowFunctions,
-    Copy {
-        query: Script,
-        files: Files,
-    },
-    CreateView {
-        name: String,
-        existing: Existing,
-        columns: Vec<String>,
-        query: Script,
-    },
-    /// `has_spark_defaults` is for `USING`, as opposed to `STORED AS`.
-    CreateTable {
-        name: String,
-        existing: Existing,
-        columns: Vec<FieldRef>,
-        files: Files,
-        has_spark_defaults: bool,
-    },
-    Drop {
-        name: String,
-        may_be_missing: bool,
-    },
-    Set {
-        key: String,
-        value: Option<String>,
-    },
-    /// No zone stands for the machine's.
-    SetTimeZone(Option<Constant>),
-}
 
 /// An expression that stands alone.
 pub(crate) struct Constant(pub(super) Expr);
@@ -80,26 +43,9 @@ pub(crate) struct Script {
     pub(super) tables: Vec<TableName>,
 }
 
-/// What to do if a name is taken.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Existing {
-    Refuse,
-    Keep,
-    Replace,
-}
-
-/// The clauses that say where files are and how they are laid out.
-#[derive(Default)]
-pub(crate) struct Files {
-    pub(crate) location: String,
-    pub(crate) format: Option<String>,
-    pub(crate) partitioned_by: Vec<String>,
-    pub(crate) options: HashMap<String, String>,
-}
-
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(super) enum TableName {
-    Declared(String),
+pub(crate) enum TableName {
+    Declared(Name),
     /// A quoted path, or one that follows its format as in ``parquet.`path` ``.
     Path {
         format: Option<String>,
@@ -313,8 +259,8 @@ impl Call {
 
 impl Script {
     /// `SELECT * FROM name`.
-    pub(crate) fn all_of(name: &str) -> Self {
-        let (table, at) = (TableName::Declared(name.to_owned()), Position::START);
+    pub(crate) fn all_of(name: &Name) -> Self {
+        let (table, at) = (TableName::Declared(name.clone()), Position::START);
         let from = From { source: Source::Table(table.clone(), None), steps: Vec::new() };
         Self { query: Arc::new(Query::all_of(from, at)), tables: vec![table] }
     }

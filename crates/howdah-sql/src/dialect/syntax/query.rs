@@ -11,7 +11,7 @@ const UNSUPPORTED_AFTER_QUERY: &[(&str, &str)] = &[
     ("fetch", "use LIMIT"),
     ("|>", "nest the steps as subqueries, or name them in WITH"),
     ("for", ""),
-    ("into", "use COPY (query) TO 'folder'"),
+    ("into", "use INSERT, CREATE TABLE ... AS or COPY"),
 ];
 
 impl Parser<'_> {
@@ -47,7 +47,7 @@ impl Parser<'_> {
         })
     }
 
-    fn named_query(&mut self) -> Result<(Alias, Query)> {
+    pub(super) fn named_query(&mut self) -> Result<(Alias, Query)> {
         let table = self.name()?;
         let columns = if self.sees("(") && !self.is_query(1) { self.names()? } else { Vec::new() };
         self.takes("as");
@@ -105,7 +105,7 @@ impl Parser<'_> {
     }
 
     fn select(&mut self, mut select: Select) -> Result<Select> {
-        self.refuse_any(&[("insert", "use COPY (query) TO 'folder'")])?;
+        self.refuse_any(&[("insert", "write each INSERT as a statement that starts with it")])?;
         self.expect("select")?;
         self.refuse_any(&[("distinct on", "keep the rows whose row_number() is 1"), ("transform ( *", "")])?;
         select.is_distinct = !self.is_any(1, ", from") && self.takes_any("distinct all") == Some("distinct");
