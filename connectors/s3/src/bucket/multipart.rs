@@ -12,6 +12,12 @@ use crate::client::{Failure, Request, text, upload_is_gone};
 
 pub(crate) const MAX_PARTS: usize = 10_000;
 
+/// Spaces after the document that completes an upload.
+///
+/// MinIO drops the parts' records before it publishes the object, and stops between the two if it sees the client hang
+/// up, which loses the file. It looks for that only once it has read the whole body, and it never reads this far.
+const UNREAD_PADDING: usize = 8 << 10;
+
 /// The ETag that S3 gives an unencrypted object made of the parts with these ETags.
 fn etag_of_parts(receipts: &[String]) -> Option<String> {
     let mut md5 = Md5::new();
@@ -67,6 +73,7 @@ impl Bucket {
             body += &format!("<Part><ETag>{}</ETag><PartNumber>{number}</PartNumber></Part>", escape_xml(receipt));
         }
         body += "</CompleteMultipartUpload>";
+        body += &" ".repeat(UNREAD_PADDING);
         let request =
             self.keyed(Method::POST, path).query("uploadId", upload).header("content-type", "application/xml");
         if self.client.send_if_there(path, request.body(body)).await?.is_some() {
@@ -97,11 +104,14 @@ impl Bucket {
         ids.ok_or_else(|| Error::invalid(format!("cannot read the list of uploads to {path}")))
     }
 
-    /// Whether S3 says that the upload has ended. A server that will not tell counts as having it.
-    pub(crate) async fn upload_has_ended(&self, path: &FilePath, upload: &str) -> Result<bool> {
+    /// Whether S3 says that the upload has ended or lost its parts. A server that will not tell counts as having it.
+    pub(crate) async fn upload_has_ended(&self, path: &FilePath, upload: &str, receipts: &[String]) -> Result<bool> {
         let request = Request::to_file(Method::GET, path).query("uploadId", upload).query("max-parts", "1");
         match self.client.try_send(request).await {
-            Ok(_) => Ok(false),
+            Ok(answer) => {
+                let is_empty = answer.xml(|parts| Some(parts.children().all(|part| part.tag_name().name() != "Part")));
+                Ok(is_empty == Some(true) && !receipts.is_empty())
+            }
             Err(Failure::Refused(refusal)) if !refusal.may_pass() => Ok(refusal.is_missing()),
             Err(failure) => Err(self.client.explain(path, failure)),
         }

@@ -17,6 +17,7 @@ pub(crate) enum Failure {
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Code {
     NoSuchBucket,
+    /// The upload is gone, or its parts are.
     NoSuchUpload,
     WrongRegion,
     StaleToken,
@@ -31,7 +32,7 @@ impl Code {
     fn named(code: &str) -> Self {
         match code {
             "NoSuchBucket" => Self::NoSuchBucket,
-            "NoSuchUpload" => Self::NoSuchUpload,
+            "NoSuchUpload" | "InvalidPart" => Self::NoSuchUpload,
             "AuthorizationHeaderMalformed" | "IllegalLocationConstraintException" => Self::WrongRegion,
             "ExpiredToken" | "InvalidToken" | "InvalidTokenId" | "TokenRefreshRequired" => Self::StaleToken,
             "RequestTimeTooSkewed" => Self::WrongClock,

@@ -173,7 +173,8 @@ impl Plan {
     }
 
     async fn if_lost<'a>(&self, output: &Output, name: &'a str) -> Result<Option<&'a str>> {
-        let has_ended = output.bucket.upload_has_ended(&output.path.join(name), &self.new[name].upload).await?;
+        let Ticket { upload, receipts, .. } = &self.new[name];
+        let has_ended = output.bucket.upload_has_ended(&output.path.join(name), upload, receipts).await?;
         Ok((has_ended && self.if_published(output, name).await?.is_none()).then_some(name))
     }
 

@@ -1,6 +1,7 @@
 //! Talks to MinIO behind the connector's back, and stands between the two to cause faults.
 
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use howdah_hadoop::FilePath;
 use object_store::ClientOptions;
@@ -46,6 +47,8 @@ pub(super) enum Action {
     Refuse(u16, &'static str),
     /// Lets MinIO do the work, and hangs up in place of its answer.
     LoseAnswer,
+    /// Hangs up on both sides this long after MinIO has the request, which may be before it has done the work.
+    HangUp(Duration),
     /// Resets the connection, and tells MinIO nothing.
     Reset,
     /// Answers with this status and the region that the bucket is in.
@@ -132,6 +135,11 @@ async fn serve(client: TcpStream, decide: impl FnOnce(&str) -> Action) -> std::i
     let mut minio = TcpStream::connect(testbed_variable("AWS_ENDPOINT_URL").trim_start_matches("http://")).await?;
     minio.write_all(format!("{}\r\nconnection: close\r\n\r\n", head.trim_end()).as_bytes()).await?;
     minio.write_all(&body).await?;
+    if let Action::HangUp(after) = action {
+        // Tokio's timer is too coarse for this.
+        tokio::task::spawn_blocking(move || std::thread::sleep(after)).await?;
+        return client.get_ref().set_zero_linger();
+    }
     let mut answer = Vec::new();
     minio.read_to_end(&mut answer).await?;
     if matches!(action, Action::LoseAnswer) {

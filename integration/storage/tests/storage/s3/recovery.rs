@@ -166,6 +166,22 @@ async fn every_fault_at_every_request_leaves_one_whole_output() {
     }
 }
 
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn a_hang_up_while_the_server_completes_an_upload_loses_no_file() {
+    let base = Place::s3().await;
+    for step in 0..12 {
+        let place = next_to(&base, &step.to_string(), true).await;
+        let mut delays = [0, 125].map(|extra| Duration::from_micros(step * 250 + extra)).into_iter();
+        let script = move |_, head: &str| match is_completion(head) {
+            true => delays.next().map_or(Action::Forward, Action::HangUp),
+            false => Action::Forward,
+        };
+        commit_new(&place, "2", Box::new(script)).await.0.unwrap();
+        assert_eq!(objects(&place).await, WHOLE_NEW, "step {step}");
+    }
+    base.remove().await;
+}
+
 /// Leaves a commit decided, with `a` replaced and `e` not yet there.
 async fn stop_half_way(place: &Place) {
     let script = |_, head: &str| match is_completion(head) && head.contains("/out/e?") {
