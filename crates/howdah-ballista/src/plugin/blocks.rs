@@ -3,7 +3,6 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
-use async_trait::async_trait;
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::tree_node::{Transformed, TreeNode};
@@ -16,6 +15,7 @@ use datafusion::execution::context::QueryPlanner;
 use datafusion::logical_expr::{Expr, LogicalPlan, TableProviderFilterPushDown, TableType};
 use datafusion::physical_plan::union::UnionExec;
 use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties, Partitioning};
+use futures::future::BoxFuture;
 use futures::{StreamExt, TryStreamExt, stream};
 use howdah_hadoop::input::{FileSplit, InputSplit, pack_by_host, split_files};
 use howdah_hadoop::text::TextFormat;
@@ -39,21 +39,37 @@ impl BlockPlanner {
     }
 }
 
-#[async_trait]
+// Under the bounds that `async_trait` adds, rustc takes a minute to prove that plans and expressions are `Send`.
 impl QueryPlanner for BlockPlanner {
-    async fn create_physical_plan(&self, plan: &LogicalPlan, session: &dyn Session) -> Result<Arc<dyn ExecutionPlan>> {
-        let plan = plan.clone().transform_up_with_subqueries(|node| {
-            let LogicalPlan::TableScan(mut scan) = node else { return Ok(Transformed::no(node)) };
-            let is_on_hdfs = |table: &ListingTable| table.table_paths().iter().all(|path| path.scheme() == "hdfs");
-            if let Ok(table) = source_as_provider(&scan.source)
-                && table.downcast_ref().is_some_and(is_on_hdfs)
-            {
-                scan.source =
-                    provider_as_source(Arc::new(BlockTable { table, file_systems: self.file_systems.clone() }));
-            }
-            Ok(Transformed::yes(LogicalPlan::TableScan(scan)))
-        })?;
-        self.others.create_physical_plan(&plan.data, session).await
+    fn create_physical_plan<'a: 'f, 'b: 'f, 'c: 'f, 'f>(
+        &'a self,
+        plan: &'b LogicalPlan,
+        session: &'c dyn Session,
+    ) -> BoxFuture<'f, Result<Arc<dyn ExecutionPlan>>> {
+        self.plan(plan, session)
+    }
+}
+
+impl BlockPlanner {
+    fn plan<'a>(
+        &'a self,
+        plan: &'a LogicalPlan,
+        session: &'a dyn Session,
+    ) -> BoxFuture<'a, Result<Arc<dyn ExecutionPlan>>> {
+        Box::pin(async move {
+            let plan = plan.clone().transform_up_with_subqueries(|node| {
+                let LogicalPlan::TableScan(mut scan) = node else { return Ok(Transformed::no(node)) };
+                let is_on_hdfs = |table: &ListingTable| table.table_paths().iter().all(|path| path.scheme() == "hdfs");
+                if let Ok(table) = source_as_provider(&scan.source)
+                    && table.downcast_ref().is_some_and(is_on_hdfs)
+                {
+                    scan.source =
+                        provider_as_source(Arc::new(BlockTable { table, file_systems: self.file_systems.clone() }));
+                }
+                Ok(Transformed::yes(LogicalPlan::TableScan(scan)))
+            })?;
+            self.others.create_physical_plan(&plan.data, session).await
+        })
     }
 }
 
@@ -63,7 +79,6 @@ struct BlockTable {
     file_systems: FileSystems,
 }
 
-#[async_trait]
 impl TableProvider for BlockTable {
     fn schema(&self) -> SchemaRef {
         self.table.schema()
@@ -77,31 +92,44 @@ impl TableProvider for BlockTable {
         self.table.supports_filters_pushdown(filters)
     }
 
-    async fn scan(
-        &self,
-        session: &dyn Session,
-        projection: Option<&Vec<usize>>,
-        filters: &[Expr],
+    fn scan<'a: 'f, 'b: 'f, 'c: 'f, 'd: 'f, 'f>(
+        &'a self,
+        session: &'b dyn Session,
+        projection: Option<&'c Vec<usize>>,
+        filters: &'d [Expr],
         limit: Option<usize>,
-    ) -> Result<Arc<dyn ExecutionPlan>> {
-        let plan = self.table.scan(session, projection, filters, limit).await?;
-        // Other groups would break a promise about order or partitioning.
-        let may_regroup =
-            |scan: &&FileScanConfig| scan.output_ordering.is_empty() && scan.output_partitioning.is_none();
-        let Some(scan) = file_scan(&plan).filter(may_regroup) else { return Ok(plan) };
-        let groups = self.groups(scan, session.config().target_partitions() as u64).await;
-        let groups = groups.map_err(|error| DataFusionError::External(error.into()))?;
-        if groups.is_empty() {
-            return Ok(plan);
-        }
-        // DataFusion cuts files again, across blocks, unless their scan declares a partitioning.
-        let pinned = Some(Partitioning::UnknownPartitioning(groups.len()));
-        let scan = FileScanConfigBuilder::from(scan.clone()).with_file_groups(groups).with_output_partitioning(pinned);
-        Ok(DataSourceExec::from_data_source(scan.build()))
+    ) -> BoxFuture<'f, Result<Arc<dyn ExecutionPlan>>> {
+        self.regrouped(session, projection, filters, limit)
     }
 }
 
 impl BlockTable {
+    fn regrouped<'a>(
+        &'a self,
+        session: &'a dyn Session,
+        projection: Option<&'a Vec<usize>>,
+        filters: &'a [Expr],
+        limit: Option<usize>,
+    ) -> BoxFuture<'a, Result<Arc<dyn ExecutionPlan>>> {
+        Box::pin(async move {
+            let plan = self.table.scan(session, projection, filters, limit).await?;
+            // Other groups would break a promise about order or partitioning.
+            let may_regroup =
+                |scan: &&FileScanConfig| scan.output_ordering.is_empty() && scan.output_partitioning.is_none();
+            let Some(scan) = file_scan(&plan).filter(may_regroup) else { return Ok(plan) };
+            let groups = self.groups(scan, session.config().target_partitions() as u64).await;
+            let groups = groups.map_err(|error| DataFusionError::External(error.into()))?;
+            if groups.is_empty() {
+                return Ok(plan);
+            }
+            // DataFusion cuts files again, across blocks, unless their scan declares a partitioning.
+            let pinned = Some(Partitioning::UnknownPartitioning(groups.len()));
+            let scan =
+                FileScanConfigBuilder::from(scan.clone()).with_file_groups(groups).with_output_partitioning(pinned);
+            Ok(DataSourceExec::from_data_source(scan.build()))
+        })
+    }
+
     async fn groups(&self, scan: &FileScanConfig, parallelism: u64) -> howdah_hadoop::Result<Vec<FileGroup>> {
         let configuration = self.file_systems.configuration();
         let root = FilePath::parse(scan.object_store_url.as_str(), configuration)?;

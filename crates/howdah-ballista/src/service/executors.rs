@@ -162,6 +162,6 @@ impl Session {
         let task = TaskKey { job_id: status.job_id.clone().into(), stage_id, task_id };
         self.hub.policy.free_slot(&self.executor.id, &task).await;
         let update = UpdateTaskStatusParams { executor_id: self.executor.id.clone(), task_status: vec![status] };
-        SchedulerGrpc::update_task_status(&self.hub.ballista, Request::new(update)).await.map(drop)
+        SchedulerGrpc::update_task_status(&*self.hub.ballista, Request::new(update)).await.map(drop)
     }
 }
