@@ -24,10 +24,12 @@
 //! ```
 
 mod compression;
+mod disk;
 mod error;
 mod fetch;
 mod frame;
 mod output;
+mod runs;
 mod spill;
 mod store;
 mod writer;

@@ -7,8 +7,9 @@ use std::sync::Arc;
 
 use tempfile::TempPath;
 
+use crate::disk::read_at;
 use crate::frame::{Deframer, Framer, HEADER_BYTES};
-use crate::store::local::{read_at, temporary_file};
+use crate::store::local::temporary_file;
 use crate::{Block, Compression, Error, Result};
 
 /// Keeps reads of tiny blocks few, and a merge of many files small.

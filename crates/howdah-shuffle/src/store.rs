@@ -3,6 +3,7 @@
 mod layout;
 pub(crate) mod local;
 mod shared;
+mod usage;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -15,7 +16,7 @@ use object_store::ObjectStore;
 use self::layout::Application;
 use self::local::Local;
 use self::shared::Shared;
-use crate::writer::Contents;
+use crate::runs::Contents;
 use crate::{BlockSource, Compression, Error, FileId, FileRange, Result};
 
 /// Requests come from other processes, so their size is checked before any memory is taken.
@@ -46,22 +47,6 @@ pub struct Swept {
     pub files: u64,
     /// Their total size.
     pub bytes: u64,
-}
-
-/// What one application has in the store.
-#[derive(Debug, Default)]
-struct Usage {
-    files: u64,
-    bytes: u64,
-    newest: Option<SystemTime>,
-}
-
-impl Usage {
-    fn add(&mut self, bytes: u64, modified: SystemTime) {
-        self.files += 1;
-        self.bytes += bytes;
-        self.newest = self.newest.max(Some(modified));
-    }
 }
 
 impl ShuffleStore {

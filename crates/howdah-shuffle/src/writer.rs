@@ -1,18 +1,10 @@
 //! The map task's side: collects blocks for every partition, and stores them as one file.
 
-mod runs;
-
 use std::path::PathBuf;
 
-use bytes::Bytes;
-
-pub(crate) use self::runs::Contents;
-use self::runs::Runs;
 use crate::frame::Framer;
+use crate::runs::{Buffered, Runs};
 use crate::{Error, FileId, MapOutput, Result, ShuffleStore, blocking};
-
-/// A frame in memory, with its partition.
-type Buffered = (usize, Bytes);
 
 /// Writes the output of one map attempt. Dropping it, or the future of [`finish`](Self::finish), discards the output.
 pub struct MapWriter {

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
 
-use super::{FileSplit, IGNORE_CORRUPT_FILES, MAX_RECORD_SIZE, SplitReader};
+use super::{IGNORE_CORRUPT_FILES, MAX_RECORD_SIZE};
 use crate::{Configuration, Error, FilePath, FileSystems, Result};
 
 const DEFAULT_MAX_RECORD_SIZE: u64 = 256 << 20;
@@ -29,16 +29,6 @@ impl ReadContext {
     pub fn new(fs: FileSystems, runtime: Handle) -> Self {
         let (warnings, skipped_files) = Default::default();
         Self(Arc::new(Shared { fs, runtime, bytes_read: AtomicU64::new(0), warnings, skipped_files }))
-    }
-
-    /// Starts fetching the bytes of `split`, without waiting for them.
-    pub fn open(&self, split: &FileSplit) -> SplitReader {
-        SplitReader::new(split.clone(), self.clone(), true)
-    }
-
-    /// Like [`open`](Self::open), for a reader that stops at the split's end: nothing beyond is fetched ahead.
-    pub fn open_exactly(&self, split: &FileSplit) -> SplitReader {
-        SplitReader::new(split.clone(), self.clone(), false)
     }
 
     /// Fetches exactly `range` of `file`, for formats that seek rather than stream.

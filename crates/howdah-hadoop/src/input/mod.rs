@@ -23,10 +23,12 @@
 
 mod context;
 mod glob;
+mod hosts;
 mod listing;
 mod packing;
 mod planning;
 mod reader;
+mod records;
 mod split;
 
 use serde::Serialize;

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use super::InputSplit;
-use super::planning::rank_hosts;
+use super::hosts::rank_hosts;
 use crate::BlockHost;
 
 /// A split travels in a task's description, which must stay small however tiny its files are.

@@ -36,6 +36,18 @@ pub struct SplitReader {
     received: u64,
 }
 
+impl ReadContext {
+    /// Starts fetching the bytes of `split`, without waiting for them.
+    pub fn open(&self, split: &FileSplit) -> SplitReader {
+        SplitReader::new(split.clone(), self.clone(), true)
+    }
+
+    /// Like [`open`](Self::open), for a reader that stops at the split's end: nothing beyond is fetched ahead.
+    pub fn open_exactly(&self, split: &FileSplit) -> SplitReader {
+        SplitReader::new(split.clone(), self.clone(), false)
+    }
+}
+
 impl SplitReader {
     pub(super) fn new(split: FileSplit, context: ReadContext, reads_on: bool) -> Self {
         // Nearly every split ends inside a record, so the first extension is fetched without being asked for.

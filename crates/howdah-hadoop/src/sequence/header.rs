@@ -2,7 +2,9 @@
 
 use std::io::{self, Read};
 
-use super::{SequenceCompression, varint};
+use serde::{Deserialize, Serialize};
+
+use super::varint;
 use crate::codec::Codec;
 use crate::input::SplitReader;
 use crate::{Error, Result};
@@ -87,4 +89,25 @@ fn read_class(input: &mut impl Read) -> io::Result<String> {
     let mut name = vec![0; length as usize];
     input.read_exact(&mut name)?;
     Ok(String::from_utf8_lossy(&name).into_owned())
+}
+
+/// What a SequenceFile compresses.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum SequenceCompression {
+    /// Nothing.
+    #[default]
+    None,
+    /// Each value alone. This suits only large values.
+    Record(Codec),
+    /// About 1 MB of keys and values at a time.
+    Block(Codec),
+}
+
+impl SequenceCompression {
+    pub(super) fn codec(self) -> Option<Codec> {
+        match self {
+            Self::None => None,
+            Self::Record(codec) | Self::Block(codec) => Some(codec),
+        }
+    }
 }

@@ -11,8 +11,9 @@ mod writable;
 mod writer;
 
 pub use self::formats::{SequenceFileAsTextFormat, SequenceFileFormat, SequenceRecords};
+pub use self::header::SequenceCompression;
 pub use self::writable::{RawWritable, VInt, VLong, Writable};
-pub use self::writer::{SequenceCompression, SequenceFileOutput};
+pub use self::writer::SequenceFileOutput;
 
 /// A writer puts a sync mark before the first record that starts this far after the last mark.
 const SYNC_INTERVAL: u64 = 102_400;

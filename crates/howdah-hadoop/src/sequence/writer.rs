@@ -4,7 +4,7 @@ use std::io::Write;
 
 use serde::{Deserialize, Serialize};
 
-use super::header::Header;
+use super::header::{Header, SequenceCompression};
 use super::{SYNC_ESCAPE, SYNC_INTERVAL, Writable, varint};
 use crate::codec::{Codec, compress_into};
 use crate::output::OutputFormat;
@@ -12,27 +12,6 @@ use crate::{Error, Result};
 
 /// A block is closed once its keys and values take this many bytes, as in Hadoop.
 const BLOCK_SIZE: usize = 1_000_000;
-
-/// What a SequenceFile compresses.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub enum SequenceCompression {
-    /// Nothing.
-    #[default]
-    None,
-    /// Each value alone. This suits only large values.
-    Record(Codec),
-    /// About 1 MB of keys and values at a time.
-    Block(Codec),
-}
-
-impl SequenceCompression {
-    pub(super) fn codec(self) -> Option<Codec> {
-        match self {
-            Self::None => None,
-            Self::Record(codec) | Self::Block(codec) => Some(codec),
-        }
-    }
-}
 
 /// Writes pairs of [`Writable`]s as a SequenceFile. Its name has no suffix, whatever its codec.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

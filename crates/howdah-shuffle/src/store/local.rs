@@ -1,8 +1,7 @@
 //! Map outputs on an executor's own disk. They are not synced: what a crash loses is computed again.
 
 use std::fs::{self, DirEntry, File};
-use std::io::{self, BufWriter, ErrorKind, Read, Seek, SeekFrom, Write};
-use std::ops::Range;
+use std::io::{self, BufWriter, ErrorKind, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -10,13 +9,12 @@ use std::sync::Arc;
 use bytes::Bytes;
 use tempfile::NamedTempFile;
 
-use super::Usage;
 use super::layout::{self, Application};
-use crate::writer::Contents;
+use super::usage::Usage;
+use crate::disk::{WRITE_BUFFER_BYTES, create_private_folder, read_at};
+use crate::runs::Contents;
 use crate::{Error, FileId, FileRange, Result, blocking};
 
-/// Gathers small frames, while those of the usual size pass it without a copy.
-pub(crate) const WRITE_BUFFER_BYTES: usize = 32 << 10;
 /// A cancelled write stops after at most this much.
 const WRITE_STEP: u64 = 4 << 20;
 
@@ -159,26 +157,9 @@ fn unless_gone<T: Default>(result: io::Result<T>) -> io::Result<T> {
     result.or_else(|cause| if cause.kind() == ErrorKind::NotFound { Ok(T::default()) } else { Err(cause) })
 }
 
-pub(crate) fn create_private_folder(folder: &Path) -> io::Result<()> {
-    fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)
-}
-
 /// A new file in `folder` that only this user can read, named so that a sweep finds it if the process is killed.
 pub(crate) fn temporary_file(folder: &Path) -> Result<NamedTempFile> {
     create_private_folder(folder)
         .and_then(|()| tempfile::Builder::new().prefix("tmp-").suffix(layout::SUFFIX).tempfile_in(folder))
         .map_err(|cause| Error::io("create a file in", folder, cause))
-}
-
-/// Reads exactly `range`. `path` is for messages.
-pub(crate) fn read_at(mut file: &File, path: &Path, range: Range<u64>) -> Result<Bytes> {
-    let length = range.end - range.start;
-    let mut bytes = Vec::with_capacity(length as usize);
-    file.seek(SeekFrom::Start(range.start))
-        .and_then(|_| file.take(length).read_to_end(&mut bytes))
-        .map_err(|cause| Error::io("read", path, cause))?;
-    if (bytes.len() as u64) < length {
-        return Err(Error::truncated(path.display(), range.end));
-    }
-    Ok(bytes.into())
 }

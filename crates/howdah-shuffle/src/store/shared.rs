@@ -13,9 +13,9 @@ use tokio::runtime::Handle;
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 
-use super::Usage;
 use super::layout::{self, Application};
-use crate::writer::Contents;
+use super::usage::Usage;
+use crate::runs::Contents;
 use crate::{Error, FileId, FileRange, Result, blocking};
 
 /// An output of at most one part is stored with one request.

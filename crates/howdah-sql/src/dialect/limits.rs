@@ -6,7 +6,7 @@ use datafusion::logical_expr::{Expr, LogicalPlan};
 use datafusion::optimizer::AnalyzerRule;
 use datafusion::optimizer::analyzer::type_coercion::TypeCoercion;
 
-use super::bind::subquery_of;
+use super::subqueries;
 use crate::Result;
 use crate::error::refuse;
 
@@ -50,7 +50,7 @@ pub(super) fn check_depth(plan: &LogicalPlan) -> Result<()> {
                 step.apply_children(|input| visit(Part::Step(input), depth + 1, subqueries))
             }
             Part::Term(expr) => {
-                subquery_of(expr)
+                subqueries::of(expr)
                     .map(|inner| visit(Part::Step(&inner.subquery), depth + 1, subqueries + 1))
                     .transpose()?;
                 expr.apply_children(|inner| visit(Part::Term(inner), depth + 1, subqueries))

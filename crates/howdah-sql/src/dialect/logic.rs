@@ -3,7 +3,6 @@
 
 use std::sync::Arc;
 
-use async_trait::async_trait;
 use datafusion::catalog::Session;
 use datafusion::common::Result;
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
@@ -13,9 +12,10 @@ use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::utils::split_binary_owned;
 use datafusion::logical_expr::{BinaryExpr, Case, Expr, LogicalPlan, Operator, binary_expr, lit};
 use datafusion::physical_plan::ExecutionPlan;
+use futures::future::BoxFuture;
 
-use super::bind::{UNSUPPORTED_CORRELATION, subquery_of};
 use super::limits::check_depth;
+use super::subqueries::{self, UNSUPPORTED_CORRELATION};
 use super::value::kernel::Kernel;
 use crate::error::refuse;
 
@@ -48,15 +48,31 @@ pub(super) fn can_fail(expr: &Expr) -> bool {
 #[derive(Debug)]
 pub(super) struct LazyPlanner(pub(super) Arc<dyn QueryPlanner + Send + Sync>);
 
-#[async_trait]
+// Under the bounds that `async_trait` adds, rustc takes a minute to prove that plans and expressions are `Send`.
 impl QueryPlanner for LazyPlanner {
-    async fn create_physical_plan(&self, plan: &LogicalPlan, session: &dyn Session) -> Result<Arc<dyn ExecutionPlan>> {
-        check_depth(plan)?;
-        let plan = plan.clone().transform_up(lazy_step)?.data;
-        match session.as_any().downcast_ref::<SessionState>() {
-            Some(state) if has_lambda(&plan)? => self.0.create_physical_plan(&plan, &without_pushdown(state)).await,
-            _ => self.0.create_physical_plan(&plan, session).await,
-        }
+    fn create_physical_plan<'a: 'f, 'b: 'f, 'c: 'f, 'f>(
+        &'a self,
+        plan: &'b LogicalPlan,
+        session: &'c dyn Session,
+    ) -> BoxFuture<'f, Result<Arc<dyn ExecutionPlan>>> {
+        self.plan(plan, session)
+    }
+}
+
+impl LazyPlanner {
+    fn plan<'a>(
+        &'a self,
+        plan: &'a LogicalPlan,
+        session: &'a dyn Session,
+    ) -> BoxFuture<'a, Result<Arc<dyn ExecutionPlan>>> {
+        Box::pin(async move {
+            check_depth(plan)?;
+            let plan = plan.clone().transform_up(lazy_step)?.data;
+            match session.as_any().downcast_ref::<SessionState>() {
+                Some(state) if has_lambda(&plan)? => self.0.create_physical_plan(&plan, &without_pushdown(state)).await,
+                _ => self.0.create_physical_plan(&plan, session).await,
+            }
+        })
     }
 }
 
@@ -79,7 +95,7 @@ fn lazy_step(step: LogicalPlan) -> Result<Transformed<LogicalPlan>> {
         return Ok(Transformed::no(step));
     }
     step.map_expressions(|expr| {
-        if expr.exists(|expr| Ok(subquery_of(expr).is_some() || matches!(expr, Expr::OuterReferenceColumn(..))))? {
+        if expr.exists(|expr| Ok(subqueries::of(expr).is_some() || matches!(expr, Expr::OuterReferenceColumn(..))))? {
             refuse!("{UNSUPPORTED_CORRELATION}");
         }
         if !expr.exists(|expr| Ok(connective(expr).is_some()))? {

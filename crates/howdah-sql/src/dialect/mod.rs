@@ -5,6 +5,7 @@ mod bind;
 mod catalog;
 mod limits;
 mod logic;
+mod subqueries;
 mod syntax;
 mod types;
 mod value;
@@ -24,8 +25,9 @@ pub(crate) use syntax::{
 };
 pub(crate) use types::{common_type, list_of, map_of, struct_of, timestamp_type, type_name};
 pub(crate) use value::calendar::{add_months, parse_date, parse_timestamp};
+pub(crate) use value::cast::to_text;
 pub(crate) use value::cast::{cast, try_cast};
-pub(crate) use value::text::{double_text, float_text, to_text};
+pub(crate) use value::text::{double_text, float_text};
 pub(crate) use value::zone::Zone;
 
 /// Finishes a session's state, which has all of its functions and rules.

@@ -7,9 +7,8 @@ use datafusion::arrow::datatypes::{Field, Fields, IntervalUnit, TimeUnit};
 
 use super::value::decimal::MOST_DIGITS;
 use super::value::interval::Units;
+pub(super) use super::value::interval::{DAY_TIME, YEAR_MONTH};
 
-pub(super) const YEAR_MONTH: DataType = Interval(IntervalUnit::YearMonth);
-pub(super) const DAY_TIME: DataType = Duration(TimeUnit::Microsecond);
 pub(super) const CALENDAR: DataType = Interval(IntervalUnit::MonthDayNano);
 pub(super) const TIMESTAMP_NTZ: DataType = Timestamp(TimeUnit::Microsecond, None);
 

@@ -9,10 +9,12 @@ use datafusion::common::{Column, ScalarValue};
 use datafusion::logical_expr::expr::{AggregateFunction, NullTreatment};
 use datafusion::logical_expr::{Aggregate, Expr, GroupingSet, LogicalPlan, LogicalPlanBuilder, cast, lit};
 
+use super::hoisted::Hoisted;
 use super::scope::Scope;
-use super::{Attribute, Binder, Relation, Value, project, subquery};
+use super::{Attribute, Binder, Relation, Value, project};
 use crate::Result;
 use crate::dialect::logic::{all, can_fail};
+use crate::dialect::subqueries;
 use crate::dialect::syntax::{Call, Kind};
 use crate::dialect::types::Type;
 use crate::error::refuse;
@@ -20,33 +22,9 @@ use crate::error::refuse;
 /// `grouping_id` has a bit for each key, and DataFusion needs some more for sets that repeat.
 const MOST_KEYS_OF_SETS: usize = 50;
 
-/// The calls that a plan computes before the expressions around them, each with the column that stands for it.
-#[derive(Default)]
-pub(super) struct Hoisted {
-    pub(super) aggregates: RefCell<Vec<(Expr, Column)>>,
-    pub(super) windows: RefCell<Vec<(Expr, Column)>>,
-    /// The keys that a `grouping` or a `grouping_id` asks about. None stands for all.
-    groupings: RefCell<Vec<(Vec<Expr>, Column)>>,
-}
-
 /// Expressions that a plan has computed, each with its column.
 #[derive(Default)]
 pub(super) struct Computed(pub(super) Vec<(Expr, Column)>);
-
-impl Hoisted {
-    pub(super) fn has_aggregates(&self) -> bool {
-        !self.aggregates.borrow().is_empty() || !self.groupings.borrow().is_empty()
-    }
-
-    pub(super) fn is_used_by(&self, expr: &Expr) -> bool {
-        let (aggregates, windows, groupings) =
-            (self.aggregates.borrow(), self.windows.borrow(), self.groupings.borrow());
-        let mut own =
-            aggregates.iter().chain(windows.iter()).map(|call| &call.1).chain(groupings.iter().map(|call| &call.1));
-        let used = expr.column_refs();
-        own.any(|column| used.contains(column))
-    }
-}
 
 impl Computed {
     /// Has the attributes use the columns.
@@ -73,7 +51,7 @@ impl Computed {
 pub(super) fn lost_column<'a>(expr: &Expr, input: &'a [Attribute], plan: &LogicalPlan) -> Result<Option<&'a str>> {
     let mut lost = None;
     expr.apply(|expr| {
-        for expr in subquery::of(expr).map_or(std::slice::from_ref(expr), |subquery| &subquery.outer_ref_columns) {
+        for expr in subqueries::of(expr).map_or(std::slice::from_ref(expr), |subquery| &subquery.outer_ref_columns) {
             if let Expr::Column(column) | Expr::OuterReferenceColumn(_, column) = expr
                 && !plan.schema().has_column(column)
             {

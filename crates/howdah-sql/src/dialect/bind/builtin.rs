@@ -7,13 +7,15 @@ use datafusion::common::ScalarValue;
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::{Expr, lit};
 
-use super::generator::GENERATORS;
 use super::{Binder, Value};
 use crate::Result;
 use crate::dialect::syntax::parse_type;
 use crate::dialect::value::arithmetic::Operator;
 use crate::dialect::value::kernel::Kernel;
 use crate::error::refuse;
+
+pub(super) const GENERATORS: &str =
+    "explode explode_outer posexplode posexplode_outer inline inline_outer stack json_tuple";
 
 const CASTS: &str = "boolean tinyint smallint int bigint float double decimal date timestamp string binary";
 

@@ -11,8 +11,8 @@ use datafusion::logical_expr::{
     Expr, HigherOrderReturnFieldArgs, HigherOrderUDF, LambdaParametersProgress, ReturnFieldArgs, ValueOrLambda,
 };
 
+use super::builtin::GENERATORS;
 use super::builtin::is_listed;
-use super::generator::GENERATORS;
 use super::scope::Scope;
 use super::{Binder, Value};
 use crate::Result;

@@ -8,8 +8,9 @@ use datafusion::arrow::datatypes::{Field, Schema};
 use datafusion::common::{DFSchema, ScalarValue};
 use datafusion::logical_expr::{Cast, ColumnarValue, Expr, ScalarFunctionArgs, Volatility};
 
-use super::{Binder, Value, subquery};
+use super::{Binder, Value};
 use crate::Result;
+use crate::dialect::subqueries;
 use crate::dialect::types::{Type, can_cast, common_type, digits, holds, is_datetime, is_interval, nearest, parts};
 use crate::dialect::value::calendar::DAY;
 use crate::dialect::value::kernel::Kernel;
@@ -53,7 +54,7 @@ impl Binder<'_> {
         if let Some(constant) = value.constant() {
             return Ok(constant.clone());
         }
-        if value.expr.any_column_refs() || value.expr.contains_outer() || subquery::is_in(&value.expr) {
+        if value.expr.any_column_refs() || value.expr.contains_outer() || subqueries::is_in(&value.expr) {
             refuse!("{what} must be a constant");
         }
         let one_row = RecordBatchOptions::new().with_row_count(Some(1));

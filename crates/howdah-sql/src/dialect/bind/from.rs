@@ -10,11 +10,12 @@ use datafusion::logical_expr::{Expr, Join, LogicalPlan, LogicalPlanBuilder, lit}
 
 use super::aggregate::lost_column;
 use super::scope::Scope;
-use super::{Attribute, Binder, PARTS_OF_RELATION, Relation, subquery};
+use super::{Attribute, Binder, PARTS_OF_RELATION, Relation};
 use crate::Result;
 use crate::dialect::catalog::{Entry, View};
 use crate::dialect::limits::{MOST_JOINS, MOST_NESTING};
 use crate::dialect::logic::all;
+use crate::dialect::subqueries;
 use crate::dialect::syntax::{Alias, Condition, From, Source, Step, TableName};
 use crate::dialect::types::same_name;
 use crate::error::refuse;
@@ -155,11 +156,11 @@ impl Binder<'_> {
         }
         let plan = match condition {
             Some(condition)
-                if kind == JoinType::Inner && (subquery::is_in(&condition) || condition.contains_outer()) =>
+                if kind == JoinType::Inner && (subqueries::is_in(&condition) || condition.contains_outer()) =>
             {
                 self.filter(join(left.plan, right.plan, kind, None)?, condition)?
             }
-            Some(condition) if subquery::is_in(&condition) => {
+            Some(condition) if subqueries::is_in(&condition) => {
                 // A subquery is computed on the side whose columns it uses.
                 let mut pending = Vec::new();
                 let condition = self.without_subqueries(condition, &mut pending)?;

@@ -5,17 +5,15 @@ use datafusion::catalog::TableFunctionArgs;
 use datafusion::common::{Column, NullHandling, ScalarValue, UnnestOptions};
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, lit};
 
-use super::builtin::is_listed;
+use super::builtin::{GENERATORS, is_listed};
 use super::scope::Scope;
-use super::{Binder, Relation, Value, subquery};
+use super::{Binder, Relation, Value};
 use crate::Result;
+use crate::dialect::subqueries;
 use crate::dialect::syntax::Call;
 use crate::dialect::types::{Type, list_of, parts};
 use crate::dialect::value::kernel::Kernel;
 use crate::error::refuse;
-
-pub(super) const GENERATORS: &str =
-    "explode explode_outer posexplode posexplode_outer inline inline_outer stack json_tuple";
 
 /// Arrays whose elements become rows side by side, and the columns that then hold those.
 #[derive(Default)]
@@ -136,7 +134,7 @@ impl Binder<'_> {
         };
         let mut args = Vec::new();
         for arg in self.expressions(&call.args, scope)? {
-            if subquery::is_in(&arg.expr) || !(arg.data().is_integer() || *arg.data() == DataType::Utf8) {
+            if subqueries::is_in(&arg.expr) || !(arg.data().is_integer() || *arg.data() == DataType::Utf8) {
                 refuse!("{name} in FROM takes constant whole numbers; for dates, use explode(sequence(...))");
             }
             args.push(lit(self.whole_number(arg, &format!("an argument of {name}"))?));

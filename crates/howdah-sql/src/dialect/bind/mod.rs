@@ -12,6 +12,7 @@ mod convert;
 mod expression;
 mod from;
 mod generator;
+mod hoisted;
 mod naming;
 mod pivot;
 mod query;
@@ -33,6 +34,7 @@ use datafusion::logical_expr::{Expr, LogicalPlan, Projection};
 
 use super::catalog::{Catalog, Location};
 use super::limits::{MOST_PARTS, check_depth};
+use super::subqueries;
 use super::syntax::{Constant, Position, Script};
 use super::types::Type;
 use super::value::text::UNITS_KEY;
@@ -41,7 +43,6 @@ use crate::error::refuse;
 use crate::{Error, Result};
 
 pub(crate) use builtin::function_names;
-pub(super) use subquery::{UNSUPPORTED_CORRELATION, of as subquery_of};
 
 /// A relation counts as this many of the parts that a query may have, since it costs more to plan than a term.
 const PARTS_OF_RELATION: usize = 50;
@@ -222,7 +223,7 @@ impl<'a> Binder<'a> {
     fn copy(&self, value: &Value) -> Result<Value> {
         let mut parts = 0;
         value.expr.apply(|expr| {
-            parts += if subquery::of(expr).is_some() { PARTS_OF_RELATION } else { 1 };
+            parts += if subqueries::of(expr).is_some() { PARTS_OF_RELATION } else { 1 };
             Ok(TreeNodeRecursion::Continue)
         })?;
         self.grow(parts).map(|()| value.clone())

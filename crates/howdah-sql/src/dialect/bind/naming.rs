@@ -6,8 +6,8 @@ use super::Binder;
 use super::builtin::is_cast;
 use crate::dialect::syntax::{Bound, Call, Expr, Item, Kind, Order, Window};
 use crate::dialect::types::type_name;
+use crate::dialect::value::cast::print_one;
 use crate::dialect::value::interval::Units;
-use crate::dialect::value::text::print_one;
 
 impl Binder<'_> {
     pub(super) fn item_name(&self, item: &Item) -> String {

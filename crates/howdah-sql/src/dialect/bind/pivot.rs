@@ -3,8 +3,9 @@
 use datafusion::arrow::datatypes::DataType;
 use datafusion::logical_expr::{Expr, Operator, lit};
 
-use super::aggregate::{Hoisted, lost_column};
+use super::aggregate::lost_column;
 use super::generator::Generator;
+use super::hoisted::Hoisted;
 use super::scope::Scope;
 use super::{Attribute, Binder, Relation, Value};
 use crate::Result;

@@ -6,11 +6,12 @@ use datafusion::arrow::datatypes::{DataType, Field, Schema};
 use datafusion::common::{Column, DFSchema, TableReference};
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, SubqueryAlias, Union, Values, lit, when};
 
-use super::aggregate::Hoisted;
 use super::generator::Generator;
+use super::hoisted::Hoisted;
 use super::scope::Scope;
-use super::{Attribute, Binder, PARTS_OF_RELATION, Relation, Value, project, subquery};
+use super::{Attribute, Binder, PARTS_OF_RELATION, Relation, Value, project};
 use crate::Result;
+use crate::dialect::subqueries;
 use crate::dialect::syntax::{self, Body, Query, Select, SetKind, SetOperator};
 use crate::dialect::types::same_name;
 use crate::error::refuse;
@@ -119,7 +120,7 @@ impl Binder<'_> {
                 .collect::<Result<Vec<_>>>()?;
             let has_text = column.iter().any(|value| *value.data() == DataType::Utf8);
             let (column, kind) = self.widened(column, &format!("the values of {name} in VALUES"))?;
-            if (has_text && kind.data != DataType::Utf8) || column.iter().any(|value| subquery::is_in(&value.expr)) {
+            if (has_text && kind.data != DataType::Utf8) || column.iter().any(|value| subqueries::is_in(&value.expr)) {
                 refuse!("{name} of VALUES can have no subquery, and cannot mix strings with other types");
             }
             values.iter_mut().zip(column).for_each(|(row, value)| row.push(value.expr));

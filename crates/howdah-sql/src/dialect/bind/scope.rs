@@ -4,7 +4,7 @@ use datafusion::arrow::datatypes::{DataType, FieldRef};
 use datafusion::logical_expr::Expr;
 use datafusion::logical_expr::expr::LambdaVariable;
 
-use super::aggregate::Hoisted;
+use super::hoisted::Hoisted;
 use super::{Attribute, Binder, Value};
 use crate::Result;
 use crate::dialect::syntax::Window;

@@ -8,12 +8,15 @@ use datafusion::common::{Column, ScalarValue};
 use datafusion::logical_expr::expr::Sort;
 use datafusion::logical_expr::{self as plan, Expr, LogicalPlan, LogicalPlanBuilder};
 
-use super::aggregate::{Computed, Hoisted, lost_column};
+use super::aggregate::{Computed, lost_column};
+use super::builtin::GENERATORS;
 use super::builtin::is_listed;
-use super::generator::{GENERATORS, Generator};
+use super::generator::Generator;
+use super::hoisted::Hoisted;
 use super::scope::{First, Scope};
 use super::{Attribute, Binder, Relation, Value, project};
 use crate::Result;
+use crate::dialect::subqueries;
 use crate::dialect::syntax::{self, Grouping, Kind, Order, Select};
 use crate::dialect::types::same_name;
 use crate::error::refuse;
@@ -146,10 +149,7 @@ impl Binder<'_> {
             }
         };
         let is_input = |column: &Column| scope.input.iter().any(|attribute| attribute.column == *column);
-        if keys
-            .iter()
-            .any(|key| !super::subquery::is_in(&key.expr) && !key.expr.column_refs().into_iter().all(is_input))
-        {
+        if keys.iter().any(|key| !subqueries::is_in(&key.expr) && !key.expr.column_refs().into_iter().all(is_input)) {
             refuse!("GROUP BY cannot use an aggregate, a window function or a generator; compute it in a subquery");
         }
         Ok(keys)

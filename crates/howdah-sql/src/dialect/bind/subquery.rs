@@ -17,39 +17,23 @@ use datafusion::logical_expr::{
 };
 use datafusion::optimizer::decorrelate::PullUpCorrelatedExpr;
 
-use super::aggregate::Hoisted;
 use super::from::join;
+use super::hoisted::Hoisted;
 use super::scope::Scope;
 use super::{Binder, Relation, Value, project};
 use crate::Result;
 use crate::dialect::logic::{all, balanced};
+use crate::dialect::subqueries::{UNSUPPORTED_CORRELATION, is_in, of};
 use crate::dialect::syntax::{self, Kind, Query};
 use crate::dialect::types::{Type, nearest};
 use crate::dialect::value::kernel::Kernel;
 use crate::error::refuse;
-
-pub(in crate::dialect) const UNSUPPORTED_CORRELATION: &str = "this subquery is not supported: it may use the columns \
-    of the query around it only in WHERE, not below LIMIT, a window or a set operation, and only in equalities if it \
-    aggregates; write it as a join";
 
 /// DataFusion takes the terms of a filter apart and chains them again, at a cost that grows with the square.
 const MOST_LOOSE_TERMS: usize = 64;
 
 /// DataFusion takes these for NULL where no row matches.
 const NOT_NULL_FOR_NO_ROWS: [&str; 5] = ["count_if", "collect_list", "collect_set", "array_agg", "regr_count"];
-
-pub(in crate::dialect) fn of(expr: &Expr) -> Option<&Subquery> {
-    match expr {
-        Expr::ScalarSubquery(subquery)
-        | Expr::Exists(Exists { subquery, .. })
-        | Expr::InSubquery(InSubquery { subquery, .. }) => Some(subquery),
-        _ => None,
-    }
-}
-
-pub(super) fn is_in(expr: &Expr) -> bool {
-    expr.exists(|expr| Ok(of(expr).is_some())).unwrap_or(true)
-}
 
 pub(super) fn negated(test: Expr) -> Expr {
     match test {

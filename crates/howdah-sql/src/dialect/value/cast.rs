@@ -11,10 +11,13 @@ use datafusion::common::Result;
 use super::calendar::{DAY, SECOND, parse_date, parse_local, parse_timestamp};
 use super::interval::{Unit, Units, parse_calendar};
 use super::number::{self, from_longs, longs, parsed, truncated};
+use super::text::UNITS_KEY;
 use super::zone::Zone;
 use super::{decimal, nested, text};
 use crate::dialect::types::{CALENDAR, Type, can_cast, is_datetime, is_interval, nearest, type_name};
 use crate::error::refuse;
+use datafusion::arrow::datatypes::Field;
+use datafusion::common::ScalarValue;
 
 /// How much of a bad value an error shows.
 const MOST_SHOWN_CHARS: usize = 100;
@@ -39,6 +42,10 @@ pub(super) struct Cast {
 }
 
 impl Cast {
+    fn print(self, array: &ArrayRef) -> Result<ArrayRef> {
+        text::print(array, self.zone, self.units, &|part| self.apply(part, &DataType::Utf8))
+    }
+
     pub(super) fn apply(self, array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
         let from = array.data_type();
         let by_arrow = |array: &ArrayRef, to: &DataType| {
@@ -56,7 +63,7 @@ impl Cast {
             _ if nearest(from) != *from => self.apply(&by_arrow(array, &nearest(from))?, to),
             _ if nearest(to) != *to => Ok(by_arrow(&self.apply(array, &nearest(to))?, to)?),
             _ if !can_cast(from, to) => refuse!("{} cannot be cast to {}", type_name(from), type_name(to)),
-            (_, Utf8) => text::print(array, self),
+            (_, Utf8) => self.print(array),
             _ => self.checked(array, self.or_null(array, to)?),
         }
     }
@@ -68,7 +75,7 @@ impl Cast {
         }
         let (from, to) = (array.data_type(), Type { data: result.data_type().clone(), units: self.units });
         for row in (0..array.len()).filter(|&row| array.is_valid(row) && result.is_null(row)) {
-            let value = text::print(&array.slice(row, 1), self)?;
+            let value = self.print(&array.slice(row, 1))?;
             let value: String = value.as_string::<i32>().value(0).chars().take(MOST_SHOWN_CHARS).collect();
             let advice = "try_cast gives NULL instead";
             match (from, &to.data) {
@@ -161,4 +168,14 @@ fn micros_of_seconds(seconds: &ArrayRef) -> Result<Int64Array> {
         }
         _ => longs(seconds)?.unary(|seconds| seconds.saturating_mul(SECOND)),
     })
+}
+
+/// A result's column as strings.
+pub(crate) fn to_text(array: &ArrayRef, field: &Field, zone: Zone) -> Result<ArrayRef> {
+    let units = field.metadata().get(UNITS_KEY).and_then(|units| Units::named(units));
+    Cast { zone, units, is_lenient: false }.apply(array, &DataType::Utf8)
+}
+
+pub(in crate::dialect) fn print_one(value: &ScalarValue, units: Option<Units>, zone: Zone) -> Result<String> {
+    Ok(text::at(&Cast { zone, units, is_lenient: false }.apply(&value.to_array()?, &DataType::Utf8)?, 0).to_owned())
 }

@@ -6,7 +6,10 @@ use datafusion::arrow::datatypes::{DataType, IntervalMonthDayNano};
 
 use super::calendar::{DAY, HOUR, MINUTE, SECOND};
 use super::{fraction_micros, fraction_text, signed, take_digits, take_mark, trimmed};
-use crate::dialect::types::{DAY_TIME, YEAR_MONTH};
+use datafusion::arrow::datatypes::{IntervalUnit, TimeUnit};
+
+pub(in crate::dialect) const YEAR_MONTH: DataType = DataType::Interval(IntervalUnit::YearMonth);
+pub(in crate::dialect) const DAY_TIME: DataType = DataType::Duration(TimeUnit::Microsecond);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(in crate::dialect) enum Unit {

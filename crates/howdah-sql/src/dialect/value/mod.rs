@@ -3,6 +3,7 @@
 pub(super) mod arithmetic;
 pub(super) mod calendar;
 pub(super) mod cast;
+mod civil;
 pub(super) mod decimal;
 pub(super) mod interval;
 pub(super) mod kernel;

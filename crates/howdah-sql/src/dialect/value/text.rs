@@ -6,26 +6,15 @@ use std::sync::Arc;
 use datafusion::arrow::array::{Array, ArrayRef, ArrowPrimitiveType, AsArray, StringArray};
 use datafusion::arrow::compute;
 use datafusion::arrow::datatypes::*;
-use datafusion::common::{Result, ScalarValue};
+use datafusion::common::Result;
 
 use super::calendar::{date_text, timestamp_text};
-use super::cast::Cast;
 use super::decimal;
 use super::interval::{Units, calendar_text};
 use super::zone::Zone;
 
 /// The key, in the metadata of a result's column, of the units of its intervals.
 pub(in crate::dialect) const UNITS_KEY: &str = "howdah.interval";
-
-/// A result's column as strings.
-pub(crate) fn to_text(array: &ArrayRef, field: &Field, zone: Zone) -> Result<ArrayRef> {
-    let units = field.metadata().get(UNITS_KEY).and_then(|units| Units::named(units));
-    Cast { zone, units, is_lenient: false }.apply(array, &DataType::Utf8)
-}
-
-pub(in crate::dialect) fn print_one(value: &ScalarValue, units: Option<Units>, zone: Zone) -> Result<String> {
-    Ok(at(&Cast { zone, units, is_lenient: false }.apply(&value.to_array()?, &DataType::Utf8)?, 0).to_owned())
-}
 
 /// As Java's `Double.toString`.
 pub(crate) fn double_text(value: f64) -> String {
@@ -52,9 +41,14 @@ fn each<T: ArrowPrimitiveType>(array: &ArrayRef, text: impl Fn(T::Native) -> Str
     array.as_primitive::<T>().iter().map(|value| value.map(&text)).collect()
 }
 
-pub(super) fn print(array: &ArrayRef, cast: Cast) -> Result<ArrayRef> {
-    let units = Units::of(array.data_type(), cast.units);
-    let inner = |array: &ArrayRef| cast.apply(array, &DataType::Utf8);
+/// `inner` prints the parts of a nested value.
+pub(super) fn print(
+    array: &ArrayRef,
+    zone: Zone,
+    units: Option<Units>,
+    inner: &dyn Fn(&ArrayRef) -> Result<ArrayRef>,
+) -> Result<ArrayRef> {
+    let units = Units::of(array.data_type(), units);
     let rows =
         |text: &dyn Fn(usize) -> String| (0..array.len()).map(|row| array.is_valid(row).then(|| text(row))).collect();
     let texts: StringArray = match array.data_type() {
@@ -63,8 +57,8 @@ pub(super) fn print(array: &ArrayRef, cast: Cast) -> Result<ArrayRef> {
         DataType::Decimal128(_, scale) => each::<Decimal128Type>(array, |digits| decimal::text(digits, *scale)),
         DataType::Binary => array.as_binary::<i32>().iter().map(|bytes| bytes.map(String::from_utf8_lossy)).collect(),
         DataType::Date32 => each::<Date32Type>(array, |days| date_text(days.into())),
-        DataType::Timestamp(_, zone) => {
-            let zone = if zone.is_some() { cast.zone } else { Zone::UTC };
+        DataType::Timestamp(_, own) => {
+            let zone = if own.is_some() { zone } else { Zone::UTC };
             each::<TimestampMicrosecondType>(array, |micros| timestamp_text(micros, zone))
         }
         DataType::Duration(_) => each::<DurationMicrosecondType>(array, |micros| units.text(micros)),
@@ -92,7 +86,7 @@ pub(super) fn print(array: &ArrayRef, cast: Cast) -> Result<ArrayRef> {
     Ok(Arc::new(texts))
 }
 
-fn at(texts: &ArrayRef, index: usize) -> &str {
+pub(super) fn at(texts: &ArrayRef, index: usize) -> &str {
     if texts.is_null(index) { "null" } else { texts.as_string::<i32>().value(index) }
 }
 

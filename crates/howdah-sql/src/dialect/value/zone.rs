@@ -7,7 +7,7 @@ use chrono_tz::Tz;
 use datafusion::common::Result;
 use datafusion::config::ConfigOptions;
 
-use super::calendar::{DAY, SECOND, civil, days_of, is_leap};
+use super::civil::{DAY, SECOND, civil, days_of, is_leap};
 use super::signed;
 use crate::error::refuse;
 

@@ -7,7 +7,6 @@ use datafusion::arrow::datatypes::DataType;
 use datafusion::common::{Result, ScalarValue};
 use datafusion::logical_expr::{Accumulator, EmitTo, GroupsAccumulator};
 
-use super::replay::{Distinct, Sliding};
 use crate::functions::column::{Builder, Column, array_of};
 use crate::functions::fault::Outcome;
 use crate::functions::signature::Types;
@@ -53,50 +52,7 @@ pub(super) trait Fold: Copy + Send + Sync + 'static {
     }
 }
 
-/// A [`Fold`] whose type is no longer known.
-pub(super) trait AnyFold: Send + Sync {
-    fn correct(&self, types: &mut Types);
-    fn saved(&self, setup: &Setup) -> Vec<DataType>;
-    fn single(&self, setup: Setup) -> Box<dyn Accumulator>;
-    fn grouped(&self, setup: Setup) -> Box<dyn GroupsAccumulator>;
-    fn sliding(&self, setup: Setup) -> Box<dyn Accumulator>;
-}
-
-impl<F: Fold> AnyFold for F {
-    fn correct(&self, types: &mut Types) {
-        self.correct_types(types);
-    }
-
-    fn saved(&self, setup: &Setup) -> Vec<DataType> {
-        if setup.is_distinct { Distinct(*self).saved_types(setup) } else { self.saved_types(setup) }
-    }
-
-    fn single(&self, setup: Setup) -> Box<dyn Accumulator> {
-        if setup.is_distinct {
-            Box::new(Groups::new(Distinct(*self), setup, 1))
-        } else {
-            Box::new(Groups::new(*self, setup, 1))
-        }
-    }
-
-    fn grouped(&self, setup: Setup) -> Box<dyn GroupsAccumulator> {
-        if setup.is_distinct {
-            Box::new(Groups::new(Distinct(*self), setup, 0))
-        } else {
-            Box::new(Groups::new(*self, setup, 0))
-        }
-    }
-
-    fn sliding(&self, setup: Setup) -> Box<dyn Accumulator> {
-        if setup.is_distinct {
-            Box::new(Sliding::new(Distinct(*self), setup))
-        } else {
-            Box::new(Sliding::new(*self, setup))
-        }
-    }
-}
-
-struct Groups<F: Fold> {
+pub(super) struct Groups<F: Fold> {
     fold: F,
     setup: Setup,
     states: Vec<F::State>,
@@ -110,7 +66,7 @@ impl<F: Fold> Debug for Groups<F> {
 }
 
 impl<F: Fold> Groups<F> {
-    fn new(fold: F, setup: Setup, groups: usize) -> Self {
+    pub(super) fn new(fold: F, setup: Setup, groups: usize) -> Self {
         Self { fold, setup, states: vec![F::State::default(); groups], heap_bytes: 0 }
     }
 

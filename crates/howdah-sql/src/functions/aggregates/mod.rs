@@ -1,5 +1,6 @@
 //! Aggregates. Each is a [`Fold`](fold::Fold), which also serves with `DISTINCT` and over windows.
 
+mod any_fold;
 mod fold;
 mod gathering;
 mod moments;
@@ -24,7 +25,8 @@ use super::column::Column;
 use super::fault::{Outcome, bad_call};
 use super::identified_by_name;
 use super::signature::{Signature, Types};
-use fold::{AnyFold, Fold, Setup};
+use any_fold::AnyFold;
+use fold::{Fold, Setup};
 
 pub(super) fn all() -> Vec<Arc<AggregateUDF>> {
     let mut aggregates = Aggregates::default();

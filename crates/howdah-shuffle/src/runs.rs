@@ -12,9 +12,11 @@ use std::path::PathBuf;
 
 use bytes::{Buf, Bytes};
 
-use super::Buffered;
-use crate::store::local::{WRITE_BUFFER_BYTES, create_private_folder, read_at};
+use crate::disk::{WRITE_BUFFER_BYTES, create_private_folder, read_at};
 use crate::{Error, Result};
+
+/// A frame in memory, with its partition.
+pub(crate) type Buffered = (usize, Bytes);
 
 /// The next segment's partition and length. A length of zero ends the run.
 const LINK_BYTES: u64 = 16;
@@ -28,7 +30,7 @@ struct Segment {
 }
 
 #[derive(Debug)]
-pub(super) struct Runs {
+pub(crate) struct Runs {
     dir: PathBuf,
     file: Option<File>,
     length: u64,
@@ -37,12 +39,12 @@ pub(super) struct Runs {
 }
 
 impl Runs {
-    pub(super) fn new(dir: PathBuf) -> Self {
+    pub(crate) fn new(dir: PathBuf) -> Self {
         Self { dir, file: None, length: 0, heads: BinaryHeap::new() }
     }
 
     /// Appends a run of frames that are sorted by partition.
-    pub(super) fn append(&mut self, frames: &[Buffered]) -> Result<()> {
+    pub(crate) fn append(&mut self, frames: &[Buffered]) -> Result<()> {
         self.write_run(frames).map_err(|cause| Error::io("spill to", &self.dir, cause))
     }
 
@@ -71,7 +73,7 @@ impl Runs {
     }
 
     /// Merges the runs with `frames`, the newest blocks. `lengths` is what each partition must come to.
-    pub(super) fn merge(self, frames: Vec<Buffered>, lengths: Vec<u64>) -> Contents {
+    pub(crate) fn merge(self, frames: Vec<Buffered>, lengths: Vec<u64>) -> Contents {
         Contents { runs: self, frames: frames.into(), remaining: lengths.iter().sum(), lengths }
     }
 
