@@ -48,6 +48,29 @@
       <artifactId>hadoop-minikdc</artifactId>
       <version>${hadoop.version}</version>
     </dependency>
+    <!-- The KMS of encryption zones. hadoop-common brings its web server. -->
+    <dependency>
+      <groupId>org.apache.hadoop</groupId>
+      <artifactId>hadoop-kms</artifactId>
+      <version>${hadoop.version}</version>
+      <exclusions>
+        <exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion>
+      </exclusions>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.hadoop</groupId>
+      <artifactId>hadoop-kms</artifactId>
+      <version>${hadoop.version}</version>
+      <type>test-jar</type>
+      <exclusions>
+        <exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion>
+      </exclusions>
+    </dependency>
+    <dependency>
+      <groupId>org.slf4j</groupId>
+      <artifactId>jul-to-slf4j</artifactId>
+      <version>1.7.36</version>
+    </dependency>
     <!-- Hadoop's input and output formats, without YARN. -->
     <dependency>
       <groupId>org.apache.hadoop</groupId>

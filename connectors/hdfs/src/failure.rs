@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use hdfs_native::HdfsError;
 use howdah_hadoop::Error;
+use howdah_hadoop::rpc::RpcError;
 
 /// A failure that does not yet know which file it is about.
 #[derive(Debug)]
@@ -40,9 +41,7 @@ pub(crate) enum Detail {
 
 impl Failure {
     pub(crate) fn exception(class: &str, message: &str) -> Self {
-        // The message often ends with a stack trace.
-        let message = message.split("\n\tat ").next().unwrap_or_default().trim().replace('\n', " ");
-        Self::Exception { class: class.rsplit('.').next().unwrap_or_default().to_owned(), message }
+        RpcError::exception(class, message).into()
     }
 
     pub(crate) fn is_exception(&self, name: &str) -> bool {
@@ -98,6 +97,13 @@ impl Failure {
                 | "AuthorizationException"
                 | "SaslException"
                 | "SnapshotAccessControlException" => Error::denied(&path, message),
+                "SecretManager$InvalidToken" => Error::denied(
+                    &path,
+                    format!(
+                        "the delegation token has expired or was cancelled ({message}); a job that outlives its \
+                         ticket needs a keytab in howdah.kerberos.keytab"
+                    ),
+                ),
                 "PathIsNotEmptyDirectoryException" => of_kind(ErrorKind::DirectoryNotEmpty, "the folder is not empty"),
                 "InvalidPathException" => permanent("; a name in HDFS cannot hold a colon"),
                 "DSQuotaExceededException" | "NSQuotaExceededException" | "QuotaByStorageTypeExceededException" => {
@@ -130,24 +136,32 @@ impl Display for Failure {
     }
 }
 
+impl From<RpcError> for Failure {
+    fn from(error: RpcError) -> Self {
+        match error {
+            RpcError::Exception { class, message } => Self::Exception { class, message },
+            RpcError::TimedOut(limit) => Self::TimedOut(limit),
+            RpcError::Login(reason) => Self::Login(reason),
+            RpcError::Transfer(_) | RpcError::Unreachable { .. } => Self::Transfer(error.to_string()),
+        }
+    }
+}
+
 impl From<io::Error> for Failure {
     fn from(error: io::Error) -> Self {
-        match error.kind() {
-            ErrorKind::UnexpectedEof => Self::Transfer("it closed the connection".to_owned()),
-            _ => Self::Transfer(error.to_string()),
-        }
+        RpcError::from(error).into()
     }
 }
 
 impl From<prost::DecodeError> for Failure {
     fn from(error: prost::DecodeError) -> Self {
-        Self::Transfer(format!("its answer is not Hadoop RPC: {error}"))
+        RpcError::from(error).into()
     }
 }
 
 impl From<HdfsError> for Failure {
     fn from(error: HdfsError) -> Self {
-        // The two guards on words below are the only ones; the crate has no type for those cases.
+        // The guard on words below is the only one; the crate has no type for that case.
         match error {
             HdfsError::RPCError(class, message) if class == NOT_DELIVERED => Self::Transfer(message),
             HdfsError::RPCError(class, message) | HdfsError::FatalRPCError(class, message) => {
@@ -155,9 +169,6 @@ impl From<HdfsError> for Failure {
             }
             HdfsError::FileNotFound(message) => Self::exception("FileNotFoundException", &message),
             HdfsError::AlreadyExists(message) => Self::exception("FileAlreadyExistsException", &message),
-            HdfsError::UnsupportedFeature(reason) if reason.contains("encryption zone") => Self::Unsupported(
-                "it is in an encryption zone, which Howdah does not support; use a folder outside the zone".into(),
-            ),
             HdfsError::UnsupportedErasureCodingPolicy(policy) => Self::Unsupported(format!(
                 "a part of it is offline, and only Reed-Solomon (RS) files can be rebuilt ({policy}); \
                  wait for HDFS to repair it"

@@ -3,11 +3,11 @@
 use futures::stream::{self, StreamExt, TryStreamExt};
 use howdah_hadoop::{Error, FilePath, Result};
 
+use crate::cluster::Cluster;
 use crate::namenode::folder_messages::{
-    GetQuotaUsage, GetStoragePolicy, QuotaUsage, SetErasureCoding, SetPermission, SetStoragePolicy,
+    GetQuotaUsage, GetStoragePolicy, GetZone, QuotaUsage, SetErasureCoding, SetPermission, SetStoragePolicy,
 };
 use crate::namenode::messages::{ErasureCoding, Mkdirs, Permission, Status};
-use crate::volume::HdfsVolume;
 
 const CONCURRENT_LISTINGS: usize = 16;
 const PRIVATE: u32 = 0o700;
@@ -16,7 +16,7 @@ const PRIVATE: u32 = 0o700;
 const BUILT_IN_ERASURE_CODING: [&str; 6] =
     ["replication", "RS-6-3-1024k", "RS-3-2-1024k", "RS-LEGACY-6-3-1024k", "XOR-2-1-1024k", "RS-10-4-1024k"];
 
-impl HdfsVolume {
+impl Cluster {
     pub(crate) async fn make_folder(&self, dir: &FilePath, mode: u32, create_parents: bool) -> Result<()> {
         let request = Mkdirs {
             path: dir.path().to_owned(),
@@ -58,7 +58,9 @@ impl HdfsVolume {
         inherited.await.map_err(|failure| failure.about("give the new output the policies of", &parent))
     }
 
-    /// Looks for encryption zones and snapshots at and below `output`. Only the superuser could ask for them directly.
+    /// Looks for the roots of encryption zones and for snapshots at and below `output`.
+    ///
+    /// Only the superuser could ask for them directly.
     pub(crate) async fn check_tree(&self, output: &FilePath) -> Result<()> {
         let mut level = vec![(output.clone(), self.existing(output).await?)];
         while !level.is_empty() {
@@ -82,8 +84,8 @@ impl HdfsVolume {
         dir: &FilePath,
         status: &Status,
     ) -> Result<Vec<(FilePath, Status)>> {
-        let obstacle = if status.is_encrypted() {
-            "is in an encryption zone, which Howdah does not support; use a folder outside the zone"
+        let obstacle = if status.is_encrypted() && self.zone_root(dir).await? == dir.path() {
+            "is the root of an encryption zone, and no file can be moved into or out of one; write to a folder inside it"
         } else if status.is_snapshottable() && !self.entries(&dir.join(".snapshot"), false).await?.is_empty() {
             "has snapshots, so HDFS lets nobody move or delete it; write to a folder inside it, or delete them"
         } else {
@@ -111,6 +113,11 @@ impl HdfsVolume {
             )),
             None => Ok(()),
         }
+    }
+
+    async fn zone_root(&self, dir: &FilePath) -> Result<String> {
+        let answer = self.namenodes.call(GetZone { path: dir.path().to_owned() }).await;
+        Ok(answer.map_err(|failure| failure.about("look up the encryption zone of", dir))?.zone.root)
     }
 
     async fn usage(&self, dir: &FilePath) -> Result<QuotaUsage> {

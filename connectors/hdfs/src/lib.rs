@@ -18,6 +18,8 @@
 //! # }
 //! ```
 
+mod cluster;
+mod encryption;
 mod failure;
 mod folders;
 mod namenode;
@@ -45,6 +47,6 @@ struct HdfsConnector;
 #[async_trait]
 impl Connector for HdfsConnector {
     async fn connect(&self, root: &FilePath, conf: &Configuration) -> Result<Arc<dyn FileSystem>> {
-        Ok(Arc::new(RenamingFileSystem::new(volume::HdfsVolume::connect(root, conf).await?)))
+        Ok(Arc::new(RenamingFileSystem::new(volume::HdfsVolume::new(cluster::Cluster::connect(root, conf).await?))))
     }
 }

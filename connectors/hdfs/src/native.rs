@@ -16,7 +16,7 @@ pub(crate) struct NativeClient {
 impl NativeClient {
     pub(crate) async fn new(namenodes: Arc<NameNodes>) -> Result<Self, Failure> {
         let settings = &namenodes.settings;
-        let method = if settings.kerberos.is_some() { "kerberos" } else { "simple" };
+        let method = if settings.rpc.user.uses_kerberos() { "kerberos" } else { "simple" };
         let ours = [
             ("hadoop.security.authentication", method.to_owned()),
             ("dfs.client.use.datanode.hostname", settings.use_datanode_hostname.to_string()),

@@ -12,10 +12,12 @@ use howdah_hadoop::{ByteStream, Error, FileVersion, Result};
 use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
+use crate::cluster::Cluster;
+use crate::encryption::FileKey;
 use crate::failure::Failure;
+use crate::namenode::messages::Status;
 use crate::runtime::guarded;
 use crate::status::{CUT_IN_MID_RECORD, change};
-use crate::volume::HdfsVolume;
 
 const MAX_OPEN_FILES: usize = 256;
 
@@ -25,20 +27,24 @@ const MAX_REOPENS: u32 = 3;
 /// A read that outlasts this checks the file again at its end, in case it was cut and refilled meanwhile.
 const CHECK_LASTS: Duration = Duration::from_secs(1);
 
-type OpenFile = Arc<OnceCell<FileReader>>;
+#[derive(Default)]
+struct OpenFile {
+    reader: OnceCell<FileReader>,
+    key: OnceCell<FileKey>,
+}
 
 /// Opening a file fetches the locations of all its blocks, so the splits of one file share a reader.
 #[derive(Default)]
-pub(crate) struct OpenFiles(Mutex<HashMap<FileVersion, (Instant, OpenFile)>>);
+pub(crate) struct OpenFiles(Mutex<HashMap<FileVersion, (Instant, Arc<OpenFile>)>>);
 
 impl OpenFiles {
-    fn entry(&self, file: &FileVersion) -> OpenFile {
+    fn entry(&self, file: &FileVersion) -> Arc<OpenFile> {
         let mut files = self.0.lock();
         if files.len() >= MAX_OPEN_FILES && !files.contains_key(file) {
             let oldest = files.values().map(|(used, _)| *used).min();
             files.retain(|_, (used, _)| Some(*used) != oldest);
         }
-        let (used, open) = files.entry(file.clone()).or_insert_with(|| (Instant::now(), OpenFile::default()));
+        let (used, open) = files.entry(file.clone()).or_insert_with(|| (Instant::now(), Arc::default()));
         *used = Instant::now();
         open.clone()
     }
@@ -48,7 +54,12 @@ impl OpenFiles {
     }
 }
 
-pub(crate) async fn stream(volume: HdfsVolume, file: FileVersion, range: Range<u64>) -> Result<ByteStream> {
+pub(crate) async fn stream(
+    cluster: Cluster,
+    open_files: Arc<OpenFiles>,
+    file: FileVersion,
+    range: Range<u64>,
+) -> Result<ByteStream> {
     if file.version == CUT_IN_MID_RECORD {
         return Err(Error::invalid(format!(
             "{} is still open for writing, and no DataNode would say how much of its last block there is, so its \
@@ -58,12 +69,13 @@ pub(crate) async fn stream(volume: HdfsVolume, file: FileVersion, range: Range<u
             file.path.path()
         )));
     }
-    let read = RangeRead { volume, file, remaining: range, packets: None, checked: Instant::now() };
+    let read = RangeRead { cluster, open_files, file, remaining: range, packets: None, checked: Instant::now() };
     Ok(stream::try_unfold(read, |mut read| async move { Ok(read.next().await?.map(|bytes| (bytes, read))) }).boxed())
 }
 
 struct RangeRead {
-    volume: HdfsVolume,
+    cluster: Cluster,
+    open_files: Arc<OpenFiles>,
     file: FileVersion,
     remaining: Range<u64>,
     packets: Option<BoxStream<'static, hdfs_native::Result<Bytes>>>,
@@ -86,7 +98,7 @@ impl RangeRead {
             };
             // A reader never refreshes its locations or tokens, nor forgives a DataNode.
             self.packets = None;
-            self.volume.open_files.forget(&self.file);
+            self.open_files.forget(&self.file);
             if let Failure::Worded(error) = failure {
                 return Err(error);
             }
@@ -98,14 +110,14 @@ impl RangeRead {
             }
             tracing::debug!("trying again: {error}");
             if reopens > 0 {
-                tokio::time::sleep(self.volume.settings().pause(reopens - 1)).await;
+                tokio::time::sleep(self.cluster.settings().rpc.pause(reopens - 1)).await;
             }
             reopens += 1;
         }
     }
 
     async fn next_packet(&mut self) -> Result<Bytes, Failure> {
-        let limit = self.volume.settings().transfer_timeout();
+        let limit = self.cluster.settings().transfer_timeout();
         let packets = match &mut self.packets {
             Some(packets) => packets,
             None => {
@@ -120,31 +132,45 @@ impl RangeRead {
     }
 
     async fn open(&mut self) -> Result<BoxStream<'static, hdfs_native::Result<Bytes>>, Failure> {
-        let limit = self.volume.settings().call_timeout;
-        let entry = self.volume.open_files.entry(&self.file);
-        let (volume, path) = (&self.volume, self.file.path.path());
+        let limit = self.cluster.settings().rpc.call_timeout;
+        let entry = self.open_files.entry(&self.file);
+        let (cluster, path) = (&self.cluster, self.file.path.path());
         let open = || async move {
-            let native = volume.native().await?;
+            let native = cluster.native().await?;
             guarded(limit, native.client.read(path)).await
         };
-        let reader = entry.get_or_try_init(open).await?;
+        let reader = entry.reader.get_or_try_init(open).await?;
         // Checking after the file is opened proves that the reader is of the right version.
-        self.check_unchanged().await.map_err(Failure::Worded)?;
+        let status = self.check_unchanged().await.map_err(Failure::Worded)?;
         if (reader.file_length() as u64) < self.remaining.end {
             return Err(Failure::Worded(Error::changed(&self.file.path, "it was shorter when it was opened")));
         }
         let (start, length) = (self.remaining.start as usize, (self.remaining.end - self.remaining.start) as usize);
-        guarded(limit, async { Ok(reader.read_range_stream(start, length).filter(is_not_empty).boxed()) }).await
+        let (kms, path) = (&self.cluster.kms, &self.file.path);
+        let key = match &status.encryption {
+            Some(encryption) => {
+                let key = entry.key.get_or_try_init(|| kms.file_key(encryption, path));
+                Some(key.await.map_err(Failure::Worded)?)
+            }
+            None => None,
+        };
+        let packets =
+            guarded(limit, async { Ok(reader.read_range_stream(start, length).filter(is_not_empty)) }).await?;
+        Ok(match key.map(|key| key.cipher_at(start as u64)) {
+            Some(mut cipher) => packets.map_ok(move |packet| cipher.apply(packet)).boxed(),
+            None => packets.boxed(),
+        })
     }
 
-    async fn check_unchanged(&mut self) -> Result<()> {
+    async fn check_unchanged(&mut self) -> Result<Status> {
         let file = &self.file;
-        let now = self.volume.file_info(&file.path).await?;
-        if let Some(reason) = now.map_or_else(|| Some("it was deleted or moved".to_owned()), |now| change(file, &now)) {
+        let now = self.cluster.file_info(&file.path).await?;
+        let now = now.ok_or_else(|| Error::changed(&file.path, "it was deleted or moved"))?;
+        if let Some(reason) = change(file, &now) {
             return Err(Error::changed(&file.path, reason));
         }
         self.checked = Instant::now();
-        Ok(())
+        Ok(now)
     }
 
     fn describe(&self, failure: Failure) -> Error {

@@ -2,8 +2,6 @@
 
 use howdah_hadoop::{Configuration, Error, Result};
 
-use crate::settings::text;
-
 /// These find the NameNodes in `dfs.ha.namenodes`, or at the path's own host. They differ only in which they ask.
 const PROXY_PROVIDERS: [&str; 7] = [
     "ConfiguredFailoverProxyProvider",
@@ -20,13 +18,13 @@ const SASL_RESOLVERS: [&str; 3] = ["SaslPropertiesResolver", "WhitelistBasedReso
 
 /// Fails on such a setting, if it bears on the cluster `name`.
 pub(crate) fn check(conf: &Configuration, name: &str, resolves_names: bool, uses_kerberos: bool) -> Result<()> {
-    let allow_only = |key: &str, classes: &[&str], instead: &str| match text(conf, key) {
+    let allow_only = |key: &str, classes: &[&str], instead: &str| match conf.get_text(key) {
         Some(class) if !(class.starts_with("org.apache.hadoop.") && classes.contains(&simple_name(&class))) => {
             Err(Error::setting(key, format!("Howdah cannot run the Java class {class}; it {instead} if this is unset")))
         }
         _ => Ok(()),
     };
-    let refuse = |key: &str, reason: &str| text(conf, key).map_or(Ok(()), |_| Err(Error::setting(key, reason)));
+    let refuse = |key: &str, reason: &str| conf.get_text(key).map_or(Ok(()), |_| Err(Error::setting(key, reason)));
 
     for protocol in ["default", "ClientProtocol"] {
         let key = format!("hadoop.rpc.socket.factory.class.{protocol}");
@@ -41,18 +39,7 @@ pub(crate) fn check(conf: &Configuration, name: &str, resolves_names: bool, uses
         return Ok(());
     }
     allow_only("hadoop.security.saslproperties.resolver.class", &SASL_RESOLVERS, "uses hadoop.rpc.protection")?;
-    allow_only(DATA_TRANSFER_RESOLVER, &SASL_RESOLVERS, "uses dfs.data.transfer.protection")?;
-    for key in ["hadoop.token.files", "hadoop.tokens"] {
-        refuse(key, "Howdah cannot log in with a delegation token; unset it to use your Kerberos ticket")?;
-    }
-    const TICKET_CACHE: &str = "hadoop.security.kerberos.ticket.cache.path";
-    let in_use = std::env::var("KRB5CCNAME").unwrap_or_default();
-    match text(conf, TICKET_CACHE) {
-        Some(cache) if cache != in_use.trim_start_matches("FILE:") => {
-            Err(Error::setting(TICKET_CACHE, format!("Howdah takes its ticket from KRB5CCNAME; set that to {cache}")))
-        }
-        _ => Ok(()),
-    }
+    allow_only(DATA_TRANSFER_RESOLVER, &SASL_RESOLVERS, "uses dfs.data.transfer.protection")
 }
 
 pub(crate) const DATA_TRANSFER_RESOLVER: &str = "dfs.data.transfer.saslproperties.resolver.class";

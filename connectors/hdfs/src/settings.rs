@@ -3,32 +3,16 @@
 use std::str::FromStr;
 use std::time::Duration;
 
+use howdah_hadoop::rpc::{Options, ServerPrincipal};
+use howdah_hadoop::security::Protection;
 use howdah_hadoop::{Configuration, Error, Result};
 
-use crate::namenode::Principal;
 use crate::namenode::messages::DataNodeId;
 use crate::refusals;
 
+const PROTOCOL: &str = "org.apache.hadoop.hdfs.protocol.ClientProtocol";
 const DEFAULT_PORT: u16 = 8020;
 const TRANSFER_PROTECTION: &str = "dfs.data.transfer.protection";
-
-/// A level of `hadoop.rpc.protection`, as its bit in SASL's negotiation.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Protection {
-    Authentication = 1,
-    Integrity = 2,
-    Privacy = 4,
-}
-
-#[derive(Debug, Clone)]
-pub(crate) struct Kerberos {
-    /// The acceptable levels, best first.
-    pub(crate) protection: Vec<Protection>,
-    pub(crate) allow_simple: bool,
-    pub(crate) principal: Principal,
-    /// The weakest level that blocks may travel at, if that is more than authentication.
-    pub(crate) block_protection: Option<Protection>,
-}
 
 #[derive(Debug, Clone)]
 pub(crate) struct Settings {
@@ -38,16 +22,10 @@ pub(crate) struct Settings {
     pub(crate) namenodes: Vec<String>,
     /// Whether each name in `namenodes` stands for all the addresses that DNS gives it.
     pub(crate) resolve_namenodes: bool,
-    pub(crate) random_order: bool,
-    pub(crate) kerberos: Option<Kerberos>,
-    pub(crate) connect_timeout: Duration,
-    /// The limit of the first call, which is where a wrong address shows.
-    pub(crate) first_call_timeout: Duration,
-    pub(crate) call_timeout: Duration,
+    pub(crate) rpc: Options,
+    /// The weakest level that blocks may travel at, if that is more than authentication.
+    pub(crate) block_protection: Option<Protection>,
     pub(crate) socket_timeout: Duration,
-    pub(crate) failover_attempts: u32,
-    pub(crate) first_pause: Duration,
-    pub(crate) longest_pause: Duration,
     pub(crate) use_datanode_hostname: bool,
     pub(crate) block_size: Option<u64>,
     pub(crate) replication: Option<u32>,
@@ -60,29 +38,34 @@ impl Settings {
         // Hadoop takes zero to mean no limit, which would let a job hang.
         let timeout = |key| Ok::<_, Error>(conf.get_duration(key)?.filter(|limit| !limit.is_zero()));
         let flag = |key: &str| Ok::<_, Error>(conf.get_bool(key)?.unwrap_or(false));
-        let call_timeout = timeout("ipc.client.rpc-timeout.ms")?;
         let authority = without_idle_port(authority, conf)?;
+        let mut rpc = Options::new(PROTOCOL, conf)?;
+        rpc.failover_attempts = number(conf, "dfs.client.failover.max.attempts")?.unwrap_or(rpc.failover_attempts);
+        rpc.first_pause = timeout("dfs.client.failover.sleep.base.millis")?.unwrap_or(rpc.first_pause);
+        rpc.longest_pause = timeout("dfs.client.failover.sleep.max.millis")?.unwrap_or(rpc.longest_pause);
+        if flag(&format!("dfs.client.failover.random.order.{authority}"))? || flag("dfs.client.failover.random.order")?
+        {
+            rpc.first_server = uuid::Uuid::new_v4().as_bytes()[0].into();
+        }
+        let uses_kerberos = rpc.user.uses_kerberos();
+        if uses_kerberos {
+            rpc.server = ServerPrincipal::from_settings(conf, "dfs.namenode.kerberos.principal")?;
+        }
+        let weakest = Protection::accepted(conf, TRANSFER_PROTECTION)?.into_iter().min();
         let settings = Self {
             authority: authority.to_owned(),
             namenodes: namenodes(authority, conf)?,
             resolve_namenodes: flag(&format!("dfs.client.failover.resolve-needed.{authority}"))?,
-            random_order: flag(&format!("dfs.client.failover.random.order.{authority}"))?
-                || flag("dfs.client.failover.random.order")?,
-            kerberos: kerberos(conf)?,
-            connect_timeout: timeout("ipc.client.connect.timeout")?.unwrap_or(Duration::from_secs(5)),
-            first_call_timeout: call_timeout.unwrap_or(Duration::from_secs(15)),
-            call_timeout: call_timeout.unwrap_or(Duration::from_secs(60)),
+            rpc,
+            block_protection: weakest.filter(|level| uses_kerberos && *level != Protection::Authentication),
             socket_timeout: timeout("dfs.client.socket-timeout")?.unwrap_or(Duration::from_secs(60)),
-            failover_attempts: number(conf, "dfs.client.failover.max.attempts")?.unwrap_or(15),
-            first_pause: timeout("dfs.client.failover.sleep.base.millis")?.unwrap_or(Duration::from_millis(500)),
-            longest_pause: timeout("dfs.client.failover.sleep.max.millis")?.unwrap_or(Duration::from_secs(15)),
             use_datanode_hostname: flag("dfs.client.use.datanode.hostname")?,
             block_size: block_size(conf)?,
             replication: number::<std::num::NonZeroU16>(conf, "dfs.replication")?.map(|count| count.get().into()),
             umask: howdah_hadoop::umask(conf)?.unwrap_or(0o022),
             block_transfer: block_transfer(conf)?,
         };
-        refusals::check(conf, authority, settings.resolve_namenodes, settings.kerberos.is_some())?;
+        refusals::check(conf, authority, settings.resolve_namenodes, uses_kerberos)?;
         Ok(settings)
     }
 
@@ -90,30 +73,16 @@ impl Settings {
         if self.use_datanode_hostname { &node.host } else { &node.address }
     }
 
-    /// How long to wait before trying again, after `earlier` such waits.
-    pub(crate) fn pause(&self, earlier: u32) -> Duration {
-        self.first_pause.saturating_mul(2u32.saturating_pow(earlier)).min(self.longest_pause)
-    }
-
     /// The limit of one step of a read or write, which may ask the NameNode and wait out three DataNodes.
     pub(crate) fn transfer_timeout(&self) -> Duration {
-        self.call_timeout.saturating_add(self.socket_timeout.saturating_mul(3))
+        self.rpc.call_timeout.saturating_add(self.socket_timeout.saturating_mul(3))
     }
-}
-
-pub(crate) fn text(conf: &Configuration, key: &str) -> Option<String> {
-    conf.get(key).filter(|value| !value.is_empty())
-}
-
-fn list(conf: &Configuration, key: &str) -> Vec<String> {
-    let value = conf.get(key).unwrap_or_default();
-    value.split(',').map(str::trim).filter(|item| !item.is_empty()).map(str::to_owned).collect()
 }
 
 fn number<T: FromStr>(conf: &Configuration, key: &str) -> Result<Option<T>> {
     let parse =
         |value: String| value.parse().map_err(|_| Error::setting(key, format!("'{value}' is not a usable count")));
-    text(conf, key).map(parse).transpose()
+    conf.get_text(key).map(parse).transpose()
 }
 
 /// Drops the default port from a nameservice, which has none. As in Hadoop, any other port is an error with HA.
@@ -121,16 +90,16 @@ fn without_idle_port<'a>(authority: &'a str, conf: &Configuration) -> Result<&'a
     let Some((name, port)) = authority.rsplit_once(':') else { return Ok(authority) };
     let is_default = port.parse() == Ok(DEFAULT_PORT);
     // With IP failover the name is a real host, whose address moves to the active NameNode.
-    let provider = text(conf, &format!("dfs.client.failover.proxy.provider.{name}")).unwrap_or_default();
+    let provider = conf.get_text(&format!("dfs.client.failover.proxy.provider.{name}")).unwrap_or_default();
     if refusals::simple_name(&provider) == "IPFailoverProxyProvider" {
         return Ok(authority);
     }
-    match text(conf, &format!("dfs.ha.namenodes.{name}")) {
+    match conf.get_text(&format!("dfs.ha.namenodes.{name}")) {
         Some(_) if is_default => Ok(name),
         Some(_) => {
             Err(Error::invalid(format!("{name} is a nameservice, which has no port {port}; write hdfs://{name}/")))
         }
-        None if is_default && text(conf, &format!("dfs.namenode.rpc-address.{name}")).is_some() => Ok(name),
+        None if is_default && conf.get_text(&format!("dfs.namenode.rpc-address.{name}")).is_some() => Ok(name),
         None => Ok(authority),
     }
 }
@@ -138,17 +107,17 @@ fn without_idle_port<'a>(authority: &'a str, conf: &Configuration) -> Result<&'a
 /// The NameNodes of a nameservice, or else the one that `authority` names.
 fn namenodes(authority: &str, conf: &Configuration) -> Result<Vec<String>> {
     let address_key = format!("dfs.namenode.rpc-address.{authority}");
-    let members = list(conf, &format!("dfs.ha.namenodes.{authority}"));
+    let members = conf.get_list(&format!("dfs.ha.namenodes.{authority}"));
     if !members.is_empty() {
         let address = |member: &String| {
             let key = format!("{address_key}.{member}");
             let missing =
                 || Error::setting(&key, format!("not set, though dfs.ha.namenodes.{authority} lists {member}"));
-            with_port(&text(conf, &key).ok_or_else(missing)?)
+            with_port(&conf.get_text(&key).ok_or_else(missing)?)
         };
         return members.iter().map(address).collect();
     }
-    Ok(vec![with_port(text(conf, &address_key).as_deref().unwrap_or(authority))?])
+    Ok(vec![with_port(conf.get_text(&address_key).as_deref().unwrap_or(authority))?])
 }
 
 fn with_port(address: &str) -> Result<String> {
@@ -162,36 +131,8 @@ fn with_port(address: &str) -> Result<String> {
     }
 }
 
-fn kerberos(conf: &Configuration) -> Result<Option<Kerberos>> {
-    const METHOD: &str = "hadoop.security.authentication";
-    const PROTECTION: &str = "hadoop.rpc.protection";
-    match text(conf, METHOD).map(|method| method.to_ascii_lowercase()).as_deref() {
-        None | Some("simple") => return Ok(None),
-        Some("kerberos") => {}
-        Some(other) => return Err(Error::setting(METHOD, format!("'{other}' is neither simple nor kerberos"))),
-    }
-    let mut protection = protection_levels(conf, PROTECTION)?;
-    if protection.is_empty() {
-        protection = vec![Protection::Privacy, Protection::Integrity, Protection::Authentication];
-    }
-    let allow_simple = conf.get_bool("ipc.client.fallback-to-simple-auth-allowed")?.unwrap_or(false);
-    let weakest = protection_levels(conf, TRANSFER_PROTECTION)?.into_iter().min_by_key(|level| *level as u8);
-    let block_protection = weakest.filter(|level| *level != Protection::Authentication);
-    Ok(Some(Kerberos { protection, allow_simple, block_protection, principal: Principal::new(conf)? }))
-}
-
-fn protection_levels(conf: &Configuration, key: &str) -> Result<Vec<Protection>> {
-    let level = |name: &String| match name.to_ascii_lowercase().as_str() {
-        "authentication" => Ok(Protection::Authentication),
-        "integrity" => Ok(Protection::Integrity),
-        "privacy" => Ok(Protection::Privacy),
-        _ => Err(Error::setting(key, format!("'{name}' is not authentication, integrity or privacy"))),
-    };
-    list(conf, key).iter().map(level).collect()
-}
-
 fn block_size(conf: &Configuration) -> Result<Option<u64>> {
-    let key = if text(conf, "dfs.blocksize").is_some() { "dfs.blocksize" } else { "dfs.block.size" };
+    let key = if conf.get_text("dfs.blocksize").is_some() { "dfs.blocksize" } else { "dfs.block.size" };
     match conf.get_size(key)? {
         Some(size) if size == 0 || size % 512 != 0 => {
             Err(Error::setting(key, format!("{size} is not a multiple of 512, the bytes that one checksum covers")))
@@ -211,11 +152,9 @@ fn block_transfer(conf: &Configuration) -> Result<Vec<(&'static str, String)>> {
     // site that sets one gets all of its replicas or an error.
     let best_effort = conf.get_bool(BEST_EFFORT)?.unwrap_or(number(conf, MIN_REPLICAS)?.unwrap_or(0u16) <= 1);
     let mut settings = vec![(BEST_EFFORT, best_effort.to_string())];
-    settings.extend([ENABLE, POLICY].into_iter().filter_map(|key| Some((key, text(conf, key)?))));
+    settings.extend([ENABLE, POLICY].into_iter().filter_map(|key| Some((key, conf.get_text(key)?))));
     // Any value turns SASL on, at the strongest level that a DataNode offers.
-    if !protection_levels(conf, TRANSFER_PROTECTION)?.is_empty()
-        || text(conf, refusals::DATA_TRANSFER_RESOLVER).is_some()
-    {
+    if [TRANSFER_PROTECTION, refusals::DATA_TRANSFER_RESOLVER].iter().any(|key| conf.get_text(key).is_some()) {
         settings.push((TRANSFER_PROTECTION, "privacy".to_owned()));
     }
     Ok(settings)
@@ -266,8 +205,6 @@ mod tests {
             ("dfs.client.failover.resolver.impl.ns", "a.B", Some(("dfs.client.failover.resolve-needed.ns", "true"))),
             ("hadoop.security.saslproperties.resolver.class", "a.B", Some(kerberos)),
             ("dfs.data.transfer.saslproperties.resolver.class", "a.B", Some(kerberos)),
-            ("hadoop.token.files", "/tokens", Some(kerberos)),
-            ("hadoop.security.kerberos.ticket.cache.path", "/another/cache", Some(kerberos)),
             ("dfs.namenode.kerberos.principal", "nn@REALM", Some(kerberos)),
         ] {
             let entries = Vec::from_iter([(key, value)].into_iter().chain(applies_with));
@@ -305,6 +242,9 @@ mod tests {
             ("fs.permissions.umask-mode", "999"),
             ("hadoop.security.authentication", "ldap"),
             ("dfs.ha.namenodes.host", "nn1"),
+            ("hadoop.token.files", "/no/such/tokens"),
+            ("hadoop.tokens", "damaged"),
+            ("howdah.kerberos.keytab", "/no/such/keytab"),
         ] {
             let message = settings("host", &[(key, value)]).unwrap_err().to_string();
             assert!(message.contains(key), "{message}");

@@ -1,12 +1,13 @@
 //! Turns the NameNode's description of a file into Howdah's.
 
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use howdah_hadoop::{BlockHost, BlockLocation, FilePath, FileStatus, FileVersion};
 
+use crate::namenode::NameNodes;
 use crate::namenode::datanode::visible_length;
 use crate::namenode::messages::{DataNode, LocatedBlock, Status};
-use crate::settings::Settings;
 
 /// The version of an open file whose last listed record cannot be finished.
 pub(crate) const CUT_IN_MID_RECORD: &str = "open-for-writing";
@@ -34,7 +35,14 @@ pub(crate) fn change(file: &FileVersion, now: &Status) -> Option<String> {
     }
 }
 
-pub(crate) async fn file_status(path: FilePath, mut status: Status, settings: &Settings) -> FileStatus {
+pub(crate) async fn file_status(path: FilePath, status: Status, namenodes: &Arc<NameNodes>) -> FileStatus {
+    let (owner, permission) = (status.owner.clone(), status.permission.bits as u16 & 0o1777);
+    let mut described = contents(path, status, namenodes).await;
+    (described.owner, described.permission) = (Some(owner), Some(permission));
+    described
+}
+
+async fn contents(path: FilePath, mut status: Status, namenodes: &Arc<NameNodes>) -> FileStatus {
     let modified = SystemTime::UNIX_EPOCH + Duration::from_millis(status.modified_ms);
     if status.is_dir() {
         return FileStatus::dir(path, modified);
@@ -50,7 +58,7 @@ pub(crate) async fn file_status(path: FilePath, mut status: Status, settings: &S
     (file.version, file.open_length) = (open_version(&status), Some(status.length));
     let is_growing = status.length > 0 && !locations.last_is_complete && status.erasure_coding.is_none();
     if let Some(last) = locations.last_block.filter(|_| is_growing) {
-        match visible_length(&last, settings).await {
+        match visible_length(&file.path, &last, namenodes).await {
             Some(visible) => file.open_length = Some(status.length.max(last.offset + visible)),
             // A flush ends with a record, but a block ends anywhere.
             None if last.block.length == 0 => file.version = CUT_IN_MID_RECORD.to_owned(),

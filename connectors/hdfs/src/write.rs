@@ -14,11 +14,12 @@ use hdfs_native::file::FileWriter as NativeWriter;
 use howdah_hadoop::{Error, FilePath, FileWriter, Result};
 use tokio::net::TcpStream;
 
+use crate::cluster::Cluster;
+use crate::encryption::Cipher;
 use crate::failure::{Detail, Failure};
 use crate::namenode::messages::{AbandonBlock, AddBlock, Block, DataNode, ErasureCoding, GetBlockLocations, Status};
 use crate::runtime::{self, guarded};
 use crate::settings::Settings;
-use crate::volume::HdfsVolume;
 
 /// The most that is written under one time limit.
 const MAX_STEP: u64 = 4 << 20;
@@ -27,32 +28,43 @@ const MAX_STEP: u64 = 4 << 20;
 const IPC_PROBE_TIMEOUT: Duration = Duration::from_millis(200);
 
 pub(crate) struct HdfsWriter {
-    volume: HdfsVolume,
+    cluster: Cluster,
     path: FilePath,
     /// `None` once closed.
     native: Option<NativeWriter>,
     /// `None` if blocks are not steered. An erasure-coded write outlives dead nodes by itself.
     lease_holder: Option<String>,
     file: Status,
+    /// In an encryption zone, from the first write on.
+    cipher: Option<Cipher>,
     written: u64,
     dead_nodes: Vec<DataNode>,
 }
 
 impl HdfsWriter {
-    pub(crate) async fn create(volume: HdfsVolume, path: FilePath) -> Result<Self> {
-        let (native, lease_holder) = match create_native(&volume, &path).await {
+    pub(crate) async fn create(cluster: Cluster, path: FilePath) -> Result<Self> {
+        let (native, lease_holder) = match create_native(&cluster, &path).await {
             Ok(created) => created,
             Err(failure) => {
                 if matches!(failure, Failure::Transfer(_) | Failure::TimedOut(_)) {
                     // This says why no NameNode is active, if that is the cause.
-                    volume.file_info(&path).await?;
+                    cluster.file_info(&path).await?;
                 }
                 return Err(failure.about("create", &path));
             }
         };
-        let file = volume.file_info(&path).await?.ok_or_else(|| Error::not_found(&path))?;
+        let file = cluster.file_info(&path).await?.ok_or_else(|| Error::not_found(&path))?;
         let lease_holder = lease_holder.filter(|_| file.erasure_coding.is_none());
-        Ok(Self { volume, path, native: Some(native), lease_holder, file, written: 0, dead_nodes: Vec::new() })
+        Ok(Self {
+            cluster,
+            path,
+            native: Some(native),
+            lease_holder,
+            file,
+            cipher: None,
+            written: 0,
+            dead_nodes: Vec::new(),
+        })
     }
 
     async fn write_all(&mut self, mut data: Bytes) -> Result<(), Failure> {
@@ -63,7 +75,14 @@ impl HdfsWriter {
                     .into(),
             ));
         }
-        let (limit, block_size) = (self.volume.settings().transfer_timeout(), self.file.block_size.max(1));
+        if let Some(encryption) = &self.file.encryption {
+            let cipher = match self.cipher.take() {
+                Some(cipher) => cipher,
+                None => self.cluster.kms.file_key(encryption, &self.path).await.map_err(Failure::Worded)?.cipher_at(0),
+            };
+            data = self.cipher.insert(cipher).apply(data);
+        }
+        let (limit, block_size) = (self.cluster.settings().transfer_timeout(), self.file.block_size.max(1));
         while !data.is_empty() {
             let in_block = self.written % block_size;
             if in_block == 0 {
@@ -79,7 +98,7 @@ impl HdfsWriter {
     async fn reserve_block(&mut self) -> Result<(), Failure> {
         let Some(holder) = self.lease_holder.clone() else { return Ok(()) };
         let previous = if self.written == 0 { None } else { Some(self.settle_full_block().await?) };
-        let (namenodes, path, file_id) = (&self.volume.namenodes, self.path.path().to_owned(), self.file.file_id);
+        let (namenodes, path, file_id) = (&self.cluster.namenodes, self.path.path().to_owned(), self.file.file_id);
         loop {
             let (path, holder) = (path.clone(), holder.clone());
             let excluded = self.dead_nodes.clone();
@@ -103,10 +122,10 @@ impl HdfsWriter {
 
     /// Waits until the DataNodes have all of the last block, since it cannot be repaired once another follows.
     async fn settle_full_block(&mut self) -> Result<Block, Failure> {
-        guarded(self.volume.settings().transfer_timeout(), self.native().hsync()).await?;
+        guarded(self.cluster.settings().transfer_timeout(), self.native().hsync()).await?;
         // A repair gives the block a new generation, which only the NameNode can tell us.
         let request = GetBlockLocations { path: self.path.path().to_owned(), offset: self.written - 1, length: 1 };
-        let last = self.volume.namenodes.call(request).await?.locations.and_then(|locations| locations.last_block);
+        let last = self.cluster.namenodes.call(request).await?.locations.and_then(|locations| locations.last_block);
         let last = last.ok_or_else(|| Failure::Transfer("the NameNode has lost its last block".to_owned()))?;
         Ok(Block { length: self.file.block_size, ..last.block })
     }
@@ -134,7 +153,7 @@ impl FileWriter for HdfsWriter {
     }
 
     async fn finish(mut self: Box<Self>) -> Result<()> {
-        let closed = guarded(self.volume.settings().transfer_timeout(), self.native().close()).await;
+        let closed = guarded(self.cluster.settings().transfer_timeout(), self.native().close()).await;
         self.native = None;
         closed.map_err(|failure| self.describe(failure))
     }
@@ -144,14 +163,14 @@ impl Drop for HdfsWriter {
     /// A writer that is merely dropped keeps its DataNodes' threads alive with heartbeats for ever.
     fn drop(&mut self) {
         if let Some(mut native) = self.native.take() {
-            let limit = self.volume.settings().transfer_timeout();
+            let limit = self.cluster.settings().transfer_timeout();
             runtime::handle().spawn(async move { guarded(limit, native.close()).await });
         }
     }
 }
 
-async fn create_native(volume: &HdfsVolume, path: &FilePath) -> Result<(NativeWriter, Option<String>), Failure> {
-    let settings = volume.settings();
+async fn create_native(cluster: &Cluster, path: &FilePath) -> Result<(NativeWriter, Option<String>), Failure> {
+    let settings = cluster.settings();
     let options = WriteOptions {
         block_size: settings.block_size,
         replication: settings.replication,
@@ -159,7 +178,7 @@ async fn create_native(volume: &HdfsVolume, path: &FilePath) -> Result<(NativeWr
         overwrite: false,
         create_parent: false,
     };
-    let native = volume.native().await?;
+    let native = cluster.native().await?;
     let writer = guarded(settings.transfer_timeout(), native.client.create(path.path(), options)).await?;
     Ok((writer, native.gateway.lease_holder()))
 }
@@ -175,5 +194,6 @@ async fn is_alive(node: &DataNode, settings: &Settings) -> bool {
         matches!(tokio::time::timeout(limit, TcpStream::connect((host, port as u16))).await, Ok(Ok(_)))
     };
     // The IPC port goes first because a secure DataNode logs an error when its transfer port is probed.
-    accepts(node.id.ipc_port, IPC_PROBE_TIMEOUT).await || accepts(node.id.transfer_port, settings.connect_timeout).await
+    accepts(node.id.ipc_port, IPC_PROBE_TIMEOUT).await
+        || accepts(node.id.transfer_port, settings.rpc.connect_timeout).await
 }

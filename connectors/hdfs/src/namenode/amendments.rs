@@ -1,9 +1,12 @@
 //! What the gateway changes in the messages of `hdfs-native`.
 //!
 //! Protobuf merges a message with whatever follows it, so appending a field sets it and leaves the rest as it was.
+//!
+//! It is never told that a file is encrypted. Its own KMS client has no tokens and no proxy users, so we do that part.
 
 use bytes::Bytes;
 use prost::Message;
+use prost::encoding::{DecodeContext, decode_key, encode_varint, skip_field};
 
 use super::messages::{LocatedBlock, Permission};
 use crate::failure::Failure;
@@ -24,9 +27,31 @@ pub(super) fn create(request: &[u8]) -> Result<(String, Vec<u8>), Failure> {
     let holder = Create::decode(request)?.holder.unwrap_or_default();
     let mode = Create { holder: None, unmasked: Some(Permission { bits: 0o666 }) }.encode_to_vec();
     let mut amended = Vec::new();
-    prost::encoding::encode_varint((request.len() + mode.len()) as u64, &mut amended);
+    encode_varint((request.len() + mode.len()) as u64, &mut amended);
     amended.extend(request.iter().chain(&mode));
     Ok((holder, amended))
+}
+
+#[derive(Message)]
+struct Created {
+    #[prost(bytes = "vec", required, tag = "1")]
+    status: Vec<u8>,
+}
+
+/// Leaves the encryption out of a new file's status.
+pub(super) fn created(response: Bytes) -> Result<Vec<u8>, Failure> {
+    const ENCRYPTION: u32 = 15;
+    let status = Created::decode_length_delimited(response)?.status;
+    let (mut rest, mut kept) = (&status[..], Vec::new());
+    while !rest.is_empty() {
+        let field = rest;
+        let (tag, wire_type) = decode_key(&mut rest)?;
+        skip_field(wire_type, tag, &mut rest, DecodeContext::default())?;
+        if tag != ENCRYPTION {
+            kept.extend(&field[..field.len() - rest.len()]);
+        }
+    }
+    Ok(Created { status: kept }.encode_length_delimited_to_vec())
 }
 
 #[derive(Message)]
@@ -35,7 +60,7 @@ struct Answer {
     locations: Option<Locations>,
 }
 
-/// Every field of Hadoop's `LocatedBlocksProto`, with the inner messages left encoded.
+/// Every field of Hadoop's `LocatedBlocksProto` but its encryption, with the inner messages left encoded.
 #[derive(Message)]
 struct Locations {
     #[prost(uint64, required, tag = "1")]
@@ -48,8 +73,6 @@ struct Locations {
     last_block: Option<Vec<u8>>,
     #[prost(bool, required, tag = "5")]
     last_is_complete: bool,
-    #[prost(bytes = "vec", optional, tag = "6")]
-    encryption: Option<Vec<u8>>,
     #[prost(bytes = "vec", optional, tag = "7")]
     erasure_coding: Option<Vec<u8>>,
 }
@@ -68,14 +91,14 @@ struct BlockLength {
 
 /// Lets a reader into the block that is being written, which the NameNode leaves out of the file's length.
 pub(super) fn block_locations(response: Bytes) -> Result<Vec<u8>, Failure> {
-    let mut answer = Answer::decode_length_delimited(response.clone())?;
-    let is_growing = |file: &&mut Locations| !file.last_is_complete && file.erasure_coding.is_none();
-    let Some(file) = answer.locations.as_mut().filter(is_growing) else { return Ok(response.to_vec()) };
-    let Some(last) = &file.last_block else { return Ok(response.to_vec()) };
-
-    let start = LocatedBlock::decode(&last[..])?.offset;
-    file.blocks.pop_if(|block| LocatedBlock::decode(&block[..]).is_ok_and(|block| block.offset == start));
-    file.blocks.push([&last[..], &Lengthened { block: BlockLength { length: ENDLESS } }.encode_to_vec()].concat());
-    file.length = start + ENDLESS;
+    let mut answer = Answer::decode_length_delimited(response)?;
+    if let Some(file) = answer.locations.as_mut().filter(|file| !file.last_is_complete && file.erasure_coding.is_none())
+        && let Some(last) = &file.last_block
+    {
+        let start = LocatedBlock::decode(&last[..])?.offset;
+        file.blocks.pop_if(|block| LocatedBlock::decode(&block[..]).is_ok_and(|block| block.offset == start));
+        file.blocks.push([&last[..], &Lengthened { block: BlockLength { length: ENDLESS } }.encode_to_vec()].concat());
+        file.length = start + ENDLESS;
+    }
     Ok(answer.encode_length_delimited_to_vec())
 }

@@ -1,12 +1,13 @@
 //! The one question that is put to a DataNode over Hadoop RPC.
 
-use prost::Message;
-use uuid::Uuid;
+use std::sync::Arc;
 
-use super::connection::{Call, Connection};
-use super::messages::{Block, LocatedBlock};
-use crate::failure::Failure;
-use crate::settings::Settings;
+use howdah_hadoop::FilePath;
+use howdah_hadoop::rpc::{Client, Login};
+use prost::Message;
+
+use super::NameNodes;
+use super::messages::{Block, GetBlockLocations, LocatedBlock};
 
 const PROTOCOL: &str = "org.apache.hadoop.hdfs.protocol.ClientDatanodeProtocol";
 
@@ -23,25 +24,24 @@ struct VisibleLength {
 }
 
 /// How many bytes of a block that is being written can be read; `None` if no DataNode will say.
-///
-/// A secure one answers only a caller who logs in with a block token, which we cannot do.
-pub(crate) async fn visible_length(block: &LocatedBlock, settings: &Settings) -> Option<u64> {
-    if settings.kerberos.is_some() {
-        return None;
+pub(crate) async fn visible_length(path: &FilePath, block: &LocatedBlock, namenodes: &Arc<NameNodes>) -> Option<u64> {
+    let settings = &namenodes.settings;
+    let mut options = settings.rpc.clone();
+    (options.protocol, options.first_call_timeout) = (PROTOCOL, settings.socket_timeout);
+    if options.user.uses_kerberos() {
+        // A secure DataNode wants the block's token, which a listing leaves out.
+        let request = GetBlockLocations { path: path.path().to_owned(), offset: block.offset, length: 1 };
+        let found = namenodes.call(request).await.ok()?.locations?;
+        let same = found.last_block.into_iter().chain(found.blocks).find(|found| found.block.id == block.block.id)?;
+        options.login = Login::Token(same.token);
     }
-    let body = GetVisibleLength { block: block.block.clone() }.encode_length_delimited_to_vec();
-    let call =
-        Call { client_id: Uuid::new_v4(), id: 0, sent_before: 0, method: "getReplicaVisibleLength".into(), body };
+    let request = GetVisibleLength { block: block.block.clone() };
     let mut have_none = 0;
     for node in &block.nodes {
         let address = format!("{}:{}", settings.datanode_host(&node.id), node.id.ipc_port);
-        let asked = async {
-            let answer = Connection::open(&address, PROTOCOL, call.client_id, settings).await?.call(&call).await??;
-            Ok::<_, Failure>(VisibleLength::decode_length_delimited(answer)?.length)
-        };
-        match tokio::time::timeout(settings.socket_timeout, asked).await {
-            Ok(Ok(length)) if length.cast_signed() >= 0 => return Some(length),
-            Ok(Err(failure)) if failure.is_exception("ReplicaNotFoundException") => have_none += 1,
+        match Client::new(vec![address.clone()], options.clone()).call("getReplicaVisibleLength", &request).await {
+            Ok(VisibleLength { length }) if length.cast_signed() >= 0 => return Some(length),
+            Err(failure) if failure.is_exception("ReplicaNotFoundException") => have_none += 1,
             _ => tracing::debug!("the DataNode at {address} gave no length for a block that is being written"),
         }
     }

@@ -1,4 +1,4 @@
-//! The messages about a folder's permissions, policies and quota.
+//! The messages about a folder's permissions, policies, quota and encryption zone.
 
 use prost::Message;
 
@@ -10,6 +10,25 @@ requests! {
     "setStoragePolicy": SetStoragePolicy => (),
     "setErasureCodingPolicy": SetErasureCoding => (),
     "getQuotaUsage": GetQuotaUsage => QuotaAnswer,
+    "getEZForPath": GetZone => ZoneAnswer,
+}
+
+#[derive(Clone, Message)]
+pub(crate) struct GetZone {
+    #[prost(string, required, tag = "1")]
+    pub(crate) path: String,
+}
+
+#[derive(Clone, Message)]
+pub(crate) struct ZoneAnswer {
+    #[prost(message, required, tag = "1")]
+    pub(crate) zone: Zone,
+}
+
+#[derive(Clone, Message)]
+pub(crate) struct Zone {
+    #[prost(string, required, tag = "2")]
+    pub(crate) root: String,
 }
 
 #[derive(Clone, Message)]

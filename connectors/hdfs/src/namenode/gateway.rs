@@ -12,24 +12,19 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use bytes::{Buf, Bytes};
+use howdah_hadoop::rpc::serving::{answer, greet, next_call};
 use prost::Message;
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::tcp::{OwnedReadHalf, OwnedWriteHalf};
+use tokio::io::AsyncWriteExt;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Mutex;
 use tokio_util::task::AbortOnDropHandle;
 use uuid::Uuid;
 
-use super::connection::{STATUS_ERROR, STATUS_SUCCESS, length_prefixed};
-use super::messages::{
-    AddedBlock, BlockLocations, ConnectionContext, RequestHeader, RpcRequestHeader, RpcResponseHeader, Sasl,
-};
-use super::{NameNodes, amendments, sasl, transfer_protection};
+use super::messages::{AddedBlock, BlockLocations};
+use super::{NameNodes, amendments, transfer_protection};
 use crate::failure::Failure;
 use crate::runtime;
 
-/// A request holds at most a few paths and a pipeline of DataNodes.
-const MAX_REQUEST: u32 = 1 << 20;
 const GREETING_TIMEOUT: Duration = Duration::from_secs(60);
 const PAUSE_AFTER_FAILED_ACCEPT: Duration = Duration::from_millis(100);
 
@@ -87,60 +82,25 @@ async fn accept(listener: TcpListener, shared: Arc<Shared>) {
 async fn serve(stream: TcpStream, shared: Arc<Shared>) -> Result<(), Failure> {
     stream.set_nodelay(true)?;
     let (mut reader, mut writer) = stream.into_split();
+    // The caller must have security on, to use SASL with DataNodes. It is told that none is needed here.
     let greeting = tokio::time::timeout(GREETING_TIMEOUT, greet(&mut reader, &mut writer)).await;
     if greeting.map_err(|_| Failure::TimedOut(GREETING_TIMEOUT))??.as_ref() != Some(&shared.key) {
         return Ok(());
     }
     let (_turn, writer) = (shared.turn.lock().await, Arc::new(Mutex::new(writer)));
     loop {
-        let (call_id, request) = receive(&mut reader).await?;
+        let (call_id, method, request) = next_call(&mut reader).await?;
         let (shared, writer) = (shared.clone(), writer.clone());
         tokio::spawn(async move {
-            let answer = answer(call_id, shared.forward(request).await);
+            let outcome = shared.forward(method, request).await;
+            let answer = answer(call_id, outcome.map_err(|failure| (failure.class().to_owned(), failure.to_string())));
             writer.lock().await.write_all(&answer).await
         });
     }
 }
 
-/// Returns the caller's user name.
-async fn greet(reader: &mut OwnedReadHalf, writer: &mut OwnedWriteHalf) -> Result<Option<String>, Failure> {
-    reader.read_exact(&mut [0; 7]).await?;
-    let (call_id, mut body) = receive(reader).await?;
-    // The caller must have security on, to use SASL with DataNodes. It is told that none is needed here.
-    if call_id == sasl::CALL_ID {
-        let done = Sasl { state: sasl::SUCCESS, token: None, methods: Vec::new() };
-        writer.write_all(&answer(call_id, Ok(done.encode_length_delimited_to_vec()))).await?;
-        (_, body) = receive(reader).await?;
-    }
-    Ok(ConnectionContext::decode_length_delimited(body)?.user.map(|user| user.effective))
-}
-
-async fn receive(reader: &mut OwnedReadHalf) -> Result<(i32, Bytes), Failure> {
-    let length = reader.read_u32().await?;
-    if length > MAX_REQUEST {
-        return Err(Failure::Transfer("the request is too long".to_owned()));
-    }
-    let mut frame = vec![0; length as usize];
-    reader.read_exact(&mut frame).await?;
-    let mut frame = Bytes::from(frame);
-    Ok((RpcRequestHeader::decode_length_delimited(&mut frame)?.call_id, frame))
-}
-
-fn answer(call_id: i32, outcome: Result<Vec<u8>, Failure>) -> Vec<u8> {
-    let mut header =
-        RpcResponseHeader { call_id: call_id.cast_unsigned(), status: STATUS_SUCCESS, ..Default::default() };
-    let body = outcome.unwrap_or_else(|failure| {
-        header.status = STATUS_ERROR;
-        header.exception_class = Some(failure.class().to_owned());
-        header.error_message = Some(failure.to_string());
-        Vec::new()
-    });
-    length_prefixed(&header, &body)
-}
-
 impl Shared {
-    async fn forward(&self, mut request: Bytes) -> Result<Vec<u8>, Failure> {
-        let method = RequestHeader::decode_length_delimited(&mut request)?.method;
+    async fn forward(&self, method: String, mut request: Bytes) -> Result<Vec<u8>, Failure> {
         let body = match method.as_str() {
             "create" => {
                 prost::decode_length_delimiter(&mut request)?;
@@ -152,13 +112,17 @@ impl Shared {
         };
         let response = self.namenodes.call_encoded(method.clone(), body).await?;
         self.check_protection(&method, &response).await?;
-        if method == "getBlockLocations" { amendments::block_locations(response) } else { Ok(response.to_vec()) }
+        match method.as_str() {
+            "getBlockLocations" => amendments::block_locations(response),
+            "create" => amendments::created(response),
+            _ => Ok(response.to_vec()),
+        }
     }
 
     /// Holds back the first answer that names DataNodes until one of them is known to protect blocks.
     async fn check_protection(&self, method: &str, response: &[u8]) -> Result<(), Failure> {
         let settings = &self.namenodes.settings;
-        let Some(least) = settings.kerberos.as_ref().and_then(|it| it.block_protection) else { return Ok(()) };
+        let Some(least) = settings.block_protection else { return Ok(()) };
         let block = match method {
             _ if self.is_protected.load(Relaxed) => None,
             "addBlock" => Some(AddedBlock::decode_length_delimited(response)?.located),
@@ -186,7 +150,8 @@ mod tests {
     async fn only_the_holder_of_the_key_reaches_the_namenode() {
         let namenode = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let settings = Settings::new(&namenode.local_addr().unwrap().to_string(), &Configuration::default()).unwrap();
-        let native = NativeClient::new(NameNodes::new(settings).await.unwrap()).await.unwrap();
+        let native =
+            NativeClient::new(NameNodes::new(settings, &Configuration::default()).await.unwrap()).await.unwrap();
         let stranger = hdfs_native::ClientBuilder::new()
             .with_url(format!("hdfs://{}", native.gateway.address))
             .with_config_dir("/dev/null")

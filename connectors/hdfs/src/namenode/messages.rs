@@ -1,8 +1,9 @@
-//! The messages of Hadoop's RPC and client protocols, cut down to the fields that we use.
+//! The messages of Hadoop's client protocol, cut down to the fields that we use.
 //!
 //! `required` here means "always sent", as Hadoop's parser insists; a field that is absent from an
 //! answer reads as zero.
 
+use howdah_hadoop::security::Token;
 use prost::Message;
 
 /// A call of Hadoop's `ClientProtocol` that is safe to send again: it is idempotent, or the
@@ -53,80 +54,6 @@ impl Status {
 }
 
 #[derive(Clone, Message)]
-pub(crate) struct RpcRequestHeader {
-    #[prost(int32, required, tag = "1")]
-    pub(crate) kind: i32,
-    #[prost(int32, required, tag = "2")]
-    pub(crate) operation: i32,
-    #[prost(sint32, required, tag = "3")]
-    pub(crate) call_id: i32,
-    #[prost(bytes, required, tag = "4")]
-    pub(crate) client_id: Vec<u8>,
-    #[prost(sint32, required, tag = "5")]
-    pub(crate) retry_count: i32,
-}
-
-#[derive(Clone, Message)]
-pub(crate) struct RpcResponseHeader {
-    #[prost(uint32, required, tag = "1")]
-    pub(crate) call_id: u32,
-    #[prost(int32, required, tag = "2")]
-    pub(crate) status: i32,
-    #[prost(string, optional, tag = "4")]
-    pub(crate) exception_class: Option<String>,
-    #[prost(string, optional, tag = "5")]
-    pub(crate) error_message: Option<String>,
-}
-
-#[derive(Clone, Message)]
-pub(crate) struct RequestHeader {
-    #[prost(string, required, tag = "1")]
-    pub(crate) method: String,
-    #[prost(string, required, tag = "2")]
-    pub(crate) protocol: String,
-    #[prost(uint64, required, tag = "3")]
-    pub(crate) version: u64,
-}
-
-#[derive(Clone, Message)]
-pub(crate) struct ConnectionContext {
-    #[prost(message, optional, tag = "2")]
-    pub(crate) user: Option<User>,
-    #[prost(string, required, tag = "3")]
-    pub(crate) protocol: String,
-}
-
-#[derive(Clone, Message)]
-pub(crate) struct User {
-    #[prost(string, required, tag = "1")]
-    pub(crate) effective: String,
-    #[prost(string, optional, tag = "2")]
-    pub(crate) real: Option<String>,
-}
-
-#[derive(Clone, Message)]
-pub(crate) struct Sasl {
-    #[prost(int32, required, tag = "2")]
-    pub(crate) state: i32,
-    #[prost(bytes, optional, tag = "3")]
-    pub(crate) token: Option<Vec<u8>>,
-    #[prost(message, repeated, tag = "4")]
-    pub(crate) methods: Vec<SaslMethod>,
-}
-
-#[derive(Clone, Message)]
-pub(crate) struct SaslMethod {
-    #[prost(string, required, tag = "1")]
-    pub(crate) method: String,
-    #[prost(string, required, tag = "2")]
-    pub(crate) mechanism: String,
-    #[prost(string, optional, tag = "3")]
-    pub(crate) protocol: Option<String>,
-    #[prost(string, optional, tag = "4")]
-    pub(crate) server_id: Option<String>,
-}
-
-#[derive(Clone, Message)]
 pub(crate) struct GetFileInfo {
     #[prost(string, required, tag = "1")]
     pub(crate) path: String,
@@ -172,6 +99,8 @@ pub(crate) struct Status {
     pub(crate) length: u64,
     #[prost(message, required, tag = "4")]
     pub(crate) permission: Permission,
+    #[prost(string, required, tag = "5")]
+    pub(crate) owner: String,
     #[prost(uint64, required, tag = "7")]
     pub(crate) modified_ms: u64,
     #[prost(uint64, required, tag = "11")]
@@ -180,12 +109,29 @@ pub(crate) struct Status {
     pub(crate) locations: Option<Locations>,
     #[prost(uint64, required, tag = "13")]
     pub(crate) file_id: u64,
+    #[prost(message, optional, tag = "15")]
+    pub(crate) encryption: Option<Encryption>,
     #[prost(uint32, required, tag = "16")]
     pub(crate) storage_policy: u32,
     #[prost(message, optional, tag = "17")]
     pub(crate) erasure_coding: Option<ErasureCoding>,
     #[prost(uint32, required, tag = "18")]
     pub(crate) flags: u32,
+}
+
+/// A file's own key, which its zone's key has encrypted.
+#[derive(Clone, Message)]
+pub(crate) struct Encryption {
+    #[prost(int32, required, tag = "1")]
+    pub(crate) suite: i32,
+    #[prost(bytes, required, tag = "3")]
+    pub(crate) key: Vec<u8>,
+    #[prost(bytes, required, tag = "4")]
+    pub(crate) iv: Vec<u8>,
+    #[prost(string, required, tag = "5")]
+    pub(crate) zone_key: String,
+    #[prost(string, required, tag = "6")]
+    pub(crate) zone_key_version: String,
 }
 
 #[derive(Clone, Message)]
@@ -240,6 +186,8 @@ pub(crate) struct LocatedBlock {
     pub(crate) offset: u64,
     #[prost(message, repeated, tag = "3")]
     pub(crate) nodes: Vec<DataNode>,
+    #[prost(message, required, tag = "5")]
+    pub(crate) token: Token,
     #[prost(bool, repeated, tag = "6")]
     pub(crate) cached: Vec<bool>,
 }

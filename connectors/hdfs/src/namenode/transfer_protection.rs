@@ -3,13 +3,14 @@
 //! `hdfs-native` takes the strongest level that a DataNode offers, even if that is none. The offer comes before any
 //! login, so it can be asked for. That costs the DataNode a line in its log, so one is asked on behalf of them all.
 
+use howdah_hadoop::security::Protection;
 use prost::Message;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
 use super::messages::DataNode;
 use crate::failure::Failure;
-use crate::settings::{Protection, Settings};
+use crate::settings::Settings;
 
 const SASL_GREETING: [u8; 4] = [0xde, 0xad, 0xbe, 0xef];
 const MAX_OFFER: u64 = 64 << 10;

@@ -11,6 +11,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use crate::credentials::{Credentials, Keyring};
 use crate::{Error, Result};
 
 const SITE_FILES: [&str; 3] = ["core-site.xml", "hdfs-site.xml", "mapred-site.xml"];
@@ -32,6 +33,7 @@ const MAX_SUBSTITUTIONS: usize = 20;
 pub struct Configuration {
     values: BTreeMap<String, String>,
     final_keys: BTreeSet<String>,
+    keyring: Keyring,
 }
 
 /// A value after substitution, with the variables that went into it.
@@ -43,10 +45,11 @@ struct Expansion {
 impl Configuration {
     /// Reads the site files in `HADOOP_CONF_DIR`, or else in `HADOOP_HOME/etc/hadoop`.
     ///
-    /// With neither variable set, the result is empty.
+    /// With neither variable set, there are no settings. The keyring gets the tokens in `HADOOP_TOKEN_FILE_LOCATION`.
     pub fn load() -> Result<Self> {
+        const TOKEN_FILE: &str = "HADOOP_TOKEN_FILE_LOCATION";
         let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-        match variable("HADOOP_CONF_DIR") {
+        let conf = match variable("HADOOP_CONF_DIR") {
             Some(dir) if dir.is_dir() => Self::load_dir(&dir),
             Some(dir) => Err(Error::setting(
                 "HADOOP_CONF_DIR",
@@ -55,7 +58,12 @@ impl Configuration {
             None => {
                 variable("HADOOP_HOME").map_or(Ok(Self::default()), |home| Self::load_dir(&home.join("etc/hadoop")))
             }
+        }?;
+        // As in Hadoop, a file that has gone is passed over: the variable outlives the container that it was set for.
+        if let Some(file) = variable(TOKEN_FILE).filter(|file| file.exists()) {
+            conf.keyring.add(Credentials::read_file(TOKEN_FILE, &file)?);
         }
+        Ok(conf)
     }
 
     /// Reads those of `core-site.xml`, `hdfs-site.xml` and `mapred-site.xml` that are in `dir`, in that order.
@@ -97,6 +105,22 @@ impl Configuration {
     /// The value of `key`, expanded and trimmed.
     pub fn get(&self, key: &str) -> Option<String> {
         self.get_raw(key).map(|value| value.trim().to_owned())
+    }
+
+    /// The same, but an empty value counts as unset.
+    pub fn get_text(&self, key: &str) -> Option<String> {
+        self.get(key).filter(|value| !value.is_empty())
+    }
+
+    /// The items of a list with commas, trimmed, without the empty ones.
+    pub fn get_list(&self, key: &str) -> Vec<String> {
+        let value = self.get(key).unwrap_or_default();
+        value.split(',').map(str::trim).filter(|item| !item.is_empty()).map(str::to_owned).collect()
+    }
+
+    /// The application's tokens and secrets, which all clones share.
+    pub fn keyring(&self) -> &Keyring {
+        &self.keyring
     }
 
     /// The value of `key`, expanded but not trimmed, for values in which white space counts.
@@ -165,7 +189,7 @@ impl Configuration {
 
     /// Whether the name of a setting or environment variable marks its value as a secret.
     pub fn is_secret(key: &str) -> bool {
-        const ENDINGS: [&str; 15] = [
+        const ENDINGS: [&str; 16] = [
             "secret",
             "secretkey",
             "accesskey",
@@ -180,6 +204,7 @@ impl Configuration {
             "passwd",
             "storepass",
             "token",
+            "hadooptokens",
             "credential",
         ];
         let letters: String = key.chars().filter(char::is_ascii_alphanumeric).map(|c| c.to_ascii_lowercase()).collect();
@@ -188,7 +213,7 @@ impl Configuration {
     }
 
     fn get_parsed<T>(&self, key: &str, wanted: &str, parse: impl Fn(&str) -> Option<T>) -> Result<Option<T>> {
-        let Some(text) = self.get(key).filter(|text| !text.is_empty()) else {
+        let Some(text) = self.get_text(key) else {
             return Ok(None);
         };
         parse(&text.to_ascii_lowercase())

@@ -51,12 +51,27 @@ pub struct FileStatus {
     /// For a file that is open for writing, the bytes that can be read. As in Hadoop, splits cover only `length` of
     /// them, and the last split reads on to finish its record.
     pub open_length: Option<u64>,
+    /// The name of its owner, on HDFS.
+    pub owner: Option<String>,
+    /// Its mode, with the sticky bit, on HDFS.
+    pub permission: Option<u16>,
 }
 
 impl FileStatus {
     /// A file with no block locations.
     pub fn file(path: FilePath, length: u64, block_size: u64, modified: SystemTime, version: String) -> Self {
-        Self { path, is_dir: false, length, block_size, modified, version, blocks: Vec::new(), open_length: None }
+        Self {
+            path,
+            is_dir: false,
+            length,
+            block_size,
+            modified,
+            version,
+            blocks: Vec::new(),
+            open_length: None,
+            owner: None,
+            permission: None,
+        }
     }
 
     /// A folder.

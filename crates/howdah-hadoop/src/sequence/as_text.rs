@@ -3,7 +3,8 @@
 use std::fmt::{Display, LowerExp};
 use std::io::Write;
 
-use super::{VLong, Writable, varint};
+use super::{VLong, Writable};
+use crate::varint;
 
 /// Appends the text of a stored `class`, or returns `None` if it is malformed. Other classes are shown in hexadecimal.
 pub(super) fn append(class: &str, bytes: &[u8], out: &mut Vec<u8>) -> Option<()> {

@@ -8,8 +8,9 @@ use serde::{Deserialize, Serialize};
 use super::header::Header;
 use super::reader::{OpenedSplit, RawReader, RawRecord};
 use super::writable::TEXT;
-use super::{SYNC_INTERVAL, Writable, as_text, varint};
+use super::{SYNC_INTERVAL, Writable, as_text};
 use crate::input::{FileSplit, InputFormat, ReadContext};
+use crate::varint;
 use crate::{Configuration, Error, FilePath, Result};
 
 const MAP_FILE_DATA: &str = "data";

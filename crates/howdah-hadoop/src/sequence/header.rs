@@ -4,9 +4,9 @@ use std::io::{self, Read};
 
 use serde::{Deserialize, Serialize};
 
-use super::varint;
 use crate::codec::Codec;
 use crate::input::SplitReader;
+use crate::varint;
 use crate::{Error, Result};
 
 const MAGIC: &[u8; 3] = b"SEQ";

@@ -6,7 +6,6 @@ mod as_text;
 mod formats;
 mod header;
 mod reader;
-mod varint;
 mod writable;
 mod writer;
 

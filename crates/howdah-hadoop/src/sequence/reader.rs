@@ -9,9 +9,10 @@ use std::ops::Range;
 use memchr::memmem;
 
 use super::header::{Header, read_array};
-use super::{SYNC_ESCAPE, SequenceCompression, varint};
+use super::{SYNC_ESCAPE, SequenceCompression};
 use crate::codec::Decompressor;
 use crate::input::{FileSplit, ReadContext, SizeLimit, SplitReader};
+use crate::varint;
 use crate::{Error, FilePath, Result};
 
 /// What a block may hold beyond the largest record. Hadoop closes a block at 1 MB by default.

@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::varint;
 use crate::text::utf8;
+use crate::varint;
 
 pub(super) const TEXT: &str = "org.apache.hadoop.io.Text";
 

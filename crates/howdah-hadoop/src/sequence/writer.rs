@@ -5,9 +5,10 @@ use std::io::Write;
 use serde::{Deserialize, Serialize};
 
 use super::header::{Header, SequenceCompression};
-use super::{SYNC_ESCAPE, SYNC_INTERVAL, Writable, varint};
+use super::{SYNC_ESCAPE, SYNC_INTERVAL, Writable};
 use crate::codec::{Codec, compress_into};
 use crate::output::OutputFormat;
+use crate::varint;
 use crate::{Error, Result};
 
 /// A block is closed once its keys and values take this many bytes, as in Hadoop.

@@ -29,6 +29,7 @@ async fn kerberos_gives_locations_reads_and_writes_at_every_protection() {
     cluster.run(&["populate", "/many", "1200"]);
 
     cluster.run(&["hold", "/open", "flushed"]);
+    cluster.run(&["hold", "/open", "again"]);
 
     for role in ["alice", "nobody"] {
         run_child(role, &cluster.folder);
@@ -78,9 +79,11 @@ async fn connect(settings: &[(&str, &str)]) -> howdah_hadoop::Result<Client> {
 
 async fn as_alice() {
     the_namenodes_principal_is_checked().await;
-    assert_eq!(connect(&[]).await.unwrap().read_all("/open").await.unwrap(), "flushed\n");
     for protection in ["authentication", "integrity", "privacy"] {
         let client = connect(&[("hadoop.rpc.protection", protection), ("dfs.blocksize", "2k")]).await.unwrap();
+        // The NameNode knows only of the first flush. A DataNode tells the rest to the holder of the block's token.
+        let open = client.fs.status(&client.path("/open")).await.unwrap().unwrap();
+        assert_eq!((open.length, open.open_length), (8, Some(14)));
         let input = client.fs.status(&client.path("/input")).await.unwrap().unwrap();
         assert_eq!(input.blocks.len(), 5);
         assert!(input.blocks.iter().all(|block| block.hosts.iter().any(|host| host.name == "127.0.0.2")));

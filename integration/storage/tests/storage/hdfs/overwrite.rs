@@ -67,8 +67,9 @@ async fn an_encryption_zone_or_a_snapshot_at_or_below_the_output_is_refused_and_
     for (output, reason) in [
         ("out", "encryption zone"),
         ("out/deep/zone", "encryption zone"),
-        ("out/deep/zone/inner", "encryption zone"),
-        ("out/deep/zone/new", "encryption zone"),
+        // This cluster's keys are in a file that only its NameNodes read.
+        ("out/deep/zone/inner", "only through a KMS"),
+        ("out/deep/zone/new", "only through a KMS"),
         ("other", "saved has snapshots"),
         ("other/saved", "saved has snapshots"),
     ] {

@@ -46,8 +46,6 @@ import org.apache.hadoop.util.ToolRunner;
  * answer is one line: "ok RESULT" or "error CAUSE". docs/testing.md lists the commands.
  */
 final class Commands {
-  static final String ZONE_KEY = "key";
-
   private final MiniDFSCluster cluster;
   private final Configuration client;
   private final DistributedFileSystem fs;
@@ -90,7 +88,7 @@ final class Commands {
         return "";
       case "zone":
         fs.mkdirs(new Path(args[0]));
-        fs.createEncryptionZone(new Path(args[0]), ZONE_KEY);
+        fs.createEncryptionZone(new Path(args[0]), Keys.ZONE_KEY);
         return "";
       case "storage-policy":
         fs.setStoragePolicy(new Path(args[0]), args[1]);

@@ -3,7 +3,6 @@ package howdah.minidfs;
 import java.io.BufferedReader;
 import java.io.IOException;
 import java.io.InputStreamReader;
-import java.io.OutputStream;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -12,8 +11,6 @@ import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
 import org.apache.hadoop.conf.Configuration;
-import org.apache.hadoop.crypto.key.KeyProvider;
-import org.apache.hadoop.crypto.key.KeyProviderFactory;
 import org.apache.hadoop.fs.FileUtil;
 import org.apache.hadoop.hdfs.HdfsConfiguration;
 import org.apache.hadoop.hdfs.MiniDFSCluster;
@@ -26,7 +23,8 @@ import org.apache.hadoop.net.StaticMapping;
 /**
  * Runs Hadoop's MiniDFSCluster with DataNodes on 127.0.0.2, 127.0.0.3, ... in two racks.
  *
- * <p>Usage: {@code MiniDfs FOLDER [--daemon] [--ha] [--kerberos] [--keys] [--datanodes=N] [KEY=VALUE...]}
+ * <p>Usage: {@code MiniDfs FOLDER [--daemon] [--ha] [--kerberos] [--keys] [--kms] [--datanodes=N]
+ * [KEY=VALUE...]}
  *
  * <p>It makes FOLDER, writes a client's site files to FOLDER/conf and prints "ready". It then obeys
  * {@link Commands} from standard input, and deletes FOLDER when that closes. A daemon takes no
@@ -43,6 +41,7 @@ public final class MiniDfs {
   private boolean ha;
   private boolean kerberos;
   private boolean keys;
+  private boolean kms;
   private int dataNodes = 3;
 
   private MiniDfs(String[] args) {
@@ -63,6 +62,8 @@ public final class MiniDfs {
         kerberos = true;
       } else if (arg.equals("--keys")) {
         keys = true;
+      } else if (arg.equals("--kms")) {
+        kms = true;
       } else if (pair.length == 2 && pair[0].equals("--datanodes")) {
         dataNodes = Integer.parseInt(pair[1]);
       } else if (pair.length == 2 && !arg.startsWith("-")) {
@@ -89,8 +90,11 @@ public final class MiniDfs {
     Files.createDirectories(Files.createDirectory(folder).resolve("conf"));
     configure();
     MiniDFSCluster cluster = start();
-    writeSite("core-site.xml", coreSite);
-    writeSite("hdfs-site.xml", hdfsSite);
+    if (kerberos) {
+      Kerberos.makeFolders(cluster.getFileSystem(0));
+    }
+    SiteFile.write(folder.resolve("conf/core-site.xml"), coreSite);
+    SiteFile.write(folder.resolve("conf/hdfs-site.xml"), hdfsSite);
     System.out.println("ready");
     if (daemon) {
       Thread.currentThread().join();
@@ -123,17 +127,12 @@ public final class MiniDfs {
     }
     coreSite.forEach(server::set);
     hdfsSite.forEach(server::set);
-    if (keys) {
-      createKey();
+    if (keys || kms) {
+      Keys.create(folder, server);
     }
-  }
-
-  /** Gives the NameNodes a key provider, which holds the key of every encryption zone. */
-  private void createKey() throws Exception {
-    server.set(KeyProviderFactory.KEY_PROVIDER_PATH, "jceks://file" + folder.resolve("keys.jceks"));
-    KeyProvider provider = KeyProviderFactory.getProviders(server).get(0);
-    provider.createKey(Commands.ZONE_KEY, KeyProvider.options(server));
-    provider.flush();
+    if (kms) {
+      Keys.serve(folder, server, coreSite);
+    }
   }
 
   private MiniDFSCluster start() throws IOException {
@@ -195,13 +194,5 @@ public final class MiniDfs {
 
   private static int httpPort(MiniDFSCluster cluster, int nameNode) {
     return cluster.getNameNode(nameNode).getHttpAddress().getPort();
-  }
-
-  private void writeSite(String name, Map<String, String> settings) throws IOException {
-    Configuration site = new Configuration(false);
-    settings.forEach(site::set);
-    try (OutputStream out = Files.newOutputStream(folder.resolve("conf").resolve(name))) {
-      site.writeXml(out);
-    }
   }
 }

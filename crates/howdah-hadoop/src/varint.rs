@@ -5,7 +5,7 @@
 use std::io::{self, Read};
 
 #[inline]
-pub(super) fn read(input: &mut impl Read) -> io::Result<i64> {
+pub(crate) fn read(input: &mut impl Read) -> io::Result<i64> {
     let mut first = [0];
     input.read_exact(&mut first)?;
     let (is_negative, length) = match first[0] as i8 {
@@ -20,7 +20,7 @@ pub(super) fn read(input: &mut impl Read) -> io::Result<i64> {
 }
 
 #[inline]
-pub(super) fn write(value: i64, out: &mut Vec<u8>) {
+pub(crate) fn write(value: i64, out: &mut Vec<u8>) {
     if (-112..=127).contains(&value) {
         return out.push(value as u8);
     }
@@ -32,13 +32,13 @@ pub(super) fn write(value: i64, out: &mut Vec<u8>) {
 
 /// Writes `bytes` after their length, as `Text` is stored.
 #[inline]
-pub(super) fn write_prefixed(bytes: &[u8], out: &mut Vec<u8>) {
+pub(crate) fn write_prefixed(bytes: &[u8], out: &mut Vec<u8>) {
     write(bytes.len() as i64, out);
     out.extend_from_slice(bytes);
 }
 
 /// The bytes after a length, if there are exactly that many.
 #[inline]
-pub(super) fn strip_prefix(mut bytes: &[u8]) -> Option<&[u8]> {
+pub(crate) fn strip_prefix(mut bytes: &[u8]) -> Option<&[u8]> {
     (read(&mut bytes).ok()? == bytes.len() as i64).then_some(bytes)
 }

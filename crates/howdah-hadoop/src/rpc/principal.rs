@@ -1,60 +1,61 @@
-//! Checks that a NameNode is who the settings say. Any holder of a service key in the realm could answer otherwise.
+//! Checks that a server is who the settings say. Any holder of a service key in the realm could answer otherwise.
 
 use std::net::IpAddr;
 
-use howdah_hadoop::input::NamePattern;
-use howdah_hadoop::{Configuration, Error};
+use super::error::RpcError;
+use crate::input::NamePattern;
+use crate::{Configuration, Error, Result};
 
-use crate::failure::Failure;
-use crate::settings::text;
-
-const PRINCIPAL: &str = "dfs.namenode.kerberos.principal";
-const PATTERN: &str = "dfs.namenode.kerberos.principal.pattern";
-
-#[derive(Debug, Clone)]
-pub(crate) enum Principal {
-    /// With neither setting, as with Hadoop's default pattern.
-    Any,
-    Matching(String, NamePattern),
-    Named {
-        service: String,
-        host: String,
-        realm: Option<String>,
-    },
+/// The Kerberos principals that a server may be. The default allows any, as Hadoop's default pattern does.
+#[derive(Debug, Clone, Default)]
+pub struct ServerPrincipal {
+    key: String,
+    rule: Option<Rule>,
 }
 
-/// The NameNode as it was reached.
+#[derive(Debug, Clone)]
+enum Rule {
+    Matching(String, NamePattern),
+    Named { service: String, host: String, realm: Option<String> },
+}
+
+/// The server as it was reached.
 pub(super) struct Peer {
     pub(super) host: String,
     pub(super) address: IpAddr,
 }
 
-impl Principal {
-    pub(crate) fn new(conf: &Configuration) -> Result<Self, Error> {
-        if let Some(glob) = text(conf, PATTERN) {
-            let pattern = NamePattern::new(&glob).map_err(|error| Error::setting(PATTERN, error))?;
-            return Ok(Self::Matching(glob, pattern));
-        }
-        let Some(principal) = text(conf, PRINCIPAL) else { return Ok(Self::Any) };
-        let (name, realm) = principal.split_once('@').map_or((&*principal, None), |(name, realm)| (name, Some(realm)));
-        let no_host = || Error::setting(PRINCIPAL, format!("'{principal}' has no host; write it as nn/_HOST@REALM"));
-        let (service, host) = name.split_once('/').ok_or_else(no_host)?;
-        Ok(Self::Named { service: service.to_owned(), host: host.to_owned(), realm: realm.map(str::to_owned) })
+impl ServerPrincipal {
+    /// Those that match the setting `KEY.pattern`, or else the one that `key` names, or else any.
+    pub fn from_settings(conf: &Configuration, key: &str) -> Result<Self> {
+        let pattern_key = format!("{key}.pattern");
+        let rule = if let Some(glob) = conf.get_text(&pattern_key) {
+            let pattern = NamePattern::new(&glob).map_err(|error| Error::setting(pattern_key, error))?;
+            Some(Rule::Matching(glob, pattern))
+        } else if let Some(principal) = conf.get_text(key) {
+            let (name, realm) = principal.split_once('@').map_or((&*principal, None), |(name, at)| (name, Some(at)));
+            let no_host = || Error::setting(key, format!("'{principal}' has no host; write it as {name}/_HOST@REALM"));
+            let (service, host) = name.split_once('/').ok_or_else(no_host)?;
+            Some(Rule::Named { service: service.to_owned(), host: host.to_owned(), realm: realm.map(str::to_owned) })
+        } else {
+            None
+        };
+        Ok(Self { key: key.to_owned(), rule })
     }
 
     /// `token` is the first of a login to `service` on `host`. This may wait for DNS.
-    pub(super) fn check(&self, service: &str, host: &str, token: &[u8], peer: &Peer) -> Result<(), Failure> {
-        let realm = ticket_realm(token).unwrap_or_default();
+    pub(super) fn check(&self, service: &str, host: &str, token: &[u8], peer: &Peer) -> Result<(), RpcError> {
+        let (key, realm) = (&self.key, ticket_realm(token).unwrap_or_default());
         let found = format!("{service}/{host}@{realm}");
         let is_peer = || {
             let reverse = || dns_lookup::lookup_addr(&peer.address);
             host.eq_ignore_ascii_case(&peer.host) || reverse().is_ok_and(|name| host.eq_ignore_ascii_case(&name))
         };
-        let expected = match self {
-            Self::Any => return Ok(()),
-            Self::Matching(_, pattern) if pattern.matches(&found) => return Ok(()),
-            Self::Matching(glob, _) => format!("{PATTERN} allows only {glob}"),
-            Self::Named { service: wanted_service, host: wanted_host, realm: wanted_realm } => {
+        let expected = match &self.rule {
+            None => return Ok(()),
+            Some(Rule::Matching(_, pattern)) if pattern.matches(&found) => return Ok(()),
+            Some(Rule::Matching(glob, _)) => format!("{key}.pattern allows only {glob}"),
+            Some(Rule::Named { service: wanted_service, host: wanted_host, realm: wanted_realm }) => {
                 if service == wanted_service
                     && wanted_realm.as_ref().is_none_or(|wanted| wanted == realm)
                     && if wanted_host == "_HOST" { is_peer() } else { host == wanted_host }
@@ -63,18 +64,16 @@ impl Principal {
                 }
                 let (host, realm) =
                     (wanted_host.replace("_HOST", &peer.host), wanted_realm.as_deref().unwrap_or(realm));
-                format!(
-                    "{PRINCIPAL} expects {wanted_service}/{host}@{realm}; if both are right, allow them in {PATTERN}"
-                )
+                format!("{key} expects {wanted_service}/{host}@{realm}; if both are right, allow them in {key}.pattern")
             }
         };
-        Err(Failure::Login(format!("the NameNode at {} is the Kerberos principal {found}, but {expected}", peer.host)))
+        Err(RpcError::Login(format!("the server at {} is the Kerberos principal {found}, but {expected}", peer.host)))
     }
 }
 
 /// The realm that issued the ticket in a Kerberos initial token (RFC 4121, 4.1; RFC 4120, 5.3 and 5.5.1).
 ///
-/// A NameNode announces no realm, and GSSAPI names none when the KDC found it by referral.
+/// A server announces no realm, and GSSAPI names none when the KDC found it by referral.
 fn ticket_realm(token: &[u8]) -> Option<&str> {
     const TOKEN_ID_LENGTH: usize = 2;
     const REQUEST_TO_REALM: [u8; 7] = [0x6e, 0x30, 0xa3, 0x61, 0x30, 0xa1, 0x1b];
