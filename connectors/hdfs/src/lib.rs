@@ -35,11 +35,14 @@ mod write;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use howdah_hadoop::{Configuration, Connector, FilePath, FileSystem, FileSystems, RenamingFileSystem, Result};
+use howdah_hadoop::{
+    Configuration, Connector, FilePath, FileSystem, FileSystems, RenamingFileSystem, Result, ViewConnector,
+};
 
-/// Makes `file_systems` serve `hdfs://` paths. No NameNode is contacted until a path is used.
+/// Makes `file_systems` serve `hdfs://` and `viewfs://` paths. No NameNode is contacted until a path is used.
 pub fn register(file_systems: &mut FileSystems) {
     file_systems.register("hdfs", Arc::new(HdfsConnector));
+    file_systems.register("viewfs", Arc::new(ViewConnector::default()));
 }
 
 struct HdfsConnector;

@@ -23,6 +23,6 @@ pub use configuration::Configuration;
 pub use error::{Error, Result};
 pub use file_system::{
     BlockHost, BlockLocation, ByteStream, Connector, FileStatus, FileSystem, FileSystems, FileVersion, FileWriter,
-    Multipart, RenamingFileSystem, Volume, umask,
+    Multipart, RenamingFileSystem, ViewConnector, Volume, umask,
 };
 pub use path::FilePath;

@@ -5,46 +5,40 @@ use bytes::{Bytes, BytesMut};
 use ctr::Ctr128BE;
 use ctr::cipher::{KeyIvInit, StreamCipher, StreamCipherSeek};
 
-/// A file's own key, ready for use.
-pub(crate) struct FileKey(Cipher);
+/// A file's own key, and where its counter starts.
+pub(crate) struct FileKey {
+    key: Vec<u8>,
+    iv: [u8; 16],
+}
 
 /// Encrypts or decrypts consecutive pieces of a file.
-#[derive(Clone)]
-pub(crate) enum Cipher {
-    Short(Box<Ctr128BE<Aes128>>),
-    Medium(Box<Ctr128BE<Aes192>>),
-    Long(Box<Ctr128BE<Aes256>>),
-}
+pub(crate) struct Cipher(Box<dyn StreamCipher + Send + Sync>);
 
 impl FileKey {
     /// `None` if a length is not one of AES's.
-    pub(super) fn new(key: &[u8], iv: &[u8]) -> Option<Self> {
-        Some(Self(match key.len() {
-            16 => Cipher::Short(Box::new(Ctr128BE::new_from_slices(key, iv).ok()?)),
-            24 => Cipher::Medium(Box::new(Ctr128BE::new_from_slices(key, iv).ok()?)),
-            _ => Cipher::Long(Box::new(Ctr128BE::new_from_slices(key, iv).ok()?)),
-        }))
+    pub(super) fn new(key: Vec<u8>, iv: &[u8]) -> Option<Self> {
+        Some(Self { key, iv: iv.try_into().ok()? }).filter(|it| matches!(it.key.len(), 16 | 24 | 32))
     }
 
     pub(crate) fn cipher_at(&self, offset: u64) -> Cipher {
-        let mut cipher = self.0.clone();
-        match &mut cipher {
-            Cipher::Short(stream) => stream.seek(offset),
-            Cipher::Medium(stream) => stream.seek(offset),
-            Cipher::Long(stream) => stream.seek(offset),
+        match self.key.len() {
+            16 => self.start::<Ctr128BE<Aes128>>(offset),
+            24 => self.start::<Ctr128BE<Aes192>>(offset),
+            _ => self.start::<Ctr128BE<Aes256>>(offset),
         }
-        cipher
+    }
+
+    fn start<C: KeyIvInit + StreamCipher + StreamCipherSeek + Send + Sync + 'static>(&self, offset: u64) -> Cipher {
+        let mut stream = C::new_from_slices(&self.key, &self.iv).expect("the lengths were checked");
+        stream.seek(offset);
+        Cipher(Box::new(stream))
     }
 }
 
 impl Cipher {
     pub(crate) fn apply(&mut self, piece: Bytes) -> Bytes {
         let mut piece = BytesMut::from(piece);
-        match self {
-            Self::Short(stream) => stream.apply_keystream(&mut piece),
-            Self::Medium(stream) => stream.apply_keystream(&mut piece),
-            Self::Long(stream) => stream.apply_keystream(&mut piece),
-        }
+        self.0.apply_keystream(&mut piece);
         piece.freeze()
     }
 }

@@ -60,7 +60,7 @@ impl Kms {
             error => Error::invalid(format!("cannot get the key of {path}: {error}")),
         })?;
         let key = answer["material"].as_str().and_then(|text| URL_SAFE_NO_PAD.decode(text).ok());
-        let key = key.and_then(|key| FileKey::new(&key, &file.iv));
+        let key = key.and_then(|key| FileKey::new(key, &file.iv));
         key.ok_or_else(|| Error::invalid(format!("the KMS's answer for {path} holds no AES key")))
     }
 

@@ -111,6 +111,8 @@ impl OutputJob {
         if resolved.parent().is_none() {
             return Err(Error::invalid(format!("the output {output} is a root folder; name a folder inside it")));
         }
+        // A view's folders are on other file systems.
+        let store = fs.get(&resolved).await?;
         if overwrite {
             refuse_to_replace_inputs(fs, &store, output, &resolved, inputs).await?;
         }
@@ -133,9 +135,8 @@ impl OutputJob {
     ///
     /// A job that died in its commit is settled whatever its age. Each output is left whole, if it ever was.
     pub async fn sweep(fs: &FileSystems, path: &FilePath, older_than: Duration) -> Result<Vec<(FilePath, Recovery)>> {
-        let store = fs.get(path).await?;
-        let resolved = store.resolve(path).await?;
-        committer(&*store, path)?.sweep(&resolved, older_than).await
+        let resolved = fs.get(path).await?.resolve(path).await?;
+        committer(&*fs.get(&resolved).await?, path)?.sweep(&resolved, older_than).await
     }
 
     /// What tasks need in order to write for this job.
@@ -230,7 +231,7 @@ async fn refuse_to_replace_inputs(
             && resolved.scheme() == "hdfs"
             && resolved.scheme() == namesake.scheme()
             && namesake.starts_with(resolved_output)
-            && other_clusters.insert(input.authority())
+            && other_clusters.insert(resolved.authority().to_owned())
             && let (Some(a), Some(b)) = (input_store.status(input).await?, store.status(&namesake).await?)
         {
             is_inside = (a.version, a.modified, a.length) == (b.version, b.modified, b.length);

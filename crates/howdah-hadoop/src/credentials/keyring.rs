@@ -65,6 +65,11 @@ impl Keyring {
         self.0.lock().is_delegated
     }
 
+    /// Lets go of the issuers. Each holds this keyring in turn, so until then their connections stay open.
+    pub fn dismiss_issuers(&self) {
+        self.0.lock().issuers.clear();
+    }
+
     pub(crate) fn add(&self, credentials: Credentials) {
         self.0.lock().held.merge(credentials);
     }

@@ -6,6 +6,7 @@ mod registry;
 mod renaming;
 mod status;
 mod umask;
+mod view;
 
 use std::fmt::Debug;
 use std::ops::Range;
@@ -23,6 +24,8 @@ pub use self::renaming::{RenamingFileSystem, Volume};
 pub(crate) use self::renaming::{ScratchFile, UNFINISHED_SUFFIX, for_all, rename_checked};
 pub use self::status::{BlockHost, BlockLocation, FileStatus, FileVersion};
 pub use self::umask::umask;
+pub(crate) use self::view::MountTable;
+pub use self::view::ViewConnector;
 use crate::object_store_0_13::{FileSystemStore, ObjectStore};
 use crate::{Committer, Error, FilePath, Result};
 

@@ -1,5 +1,6 @@
 //! Who a process acts as, and how it proves that: Kerberos, delegation tokens and SASL.
 
+mod delegation;
 mod digest;
 mod digest_layer;
 mod gssapi;
@@ -9,6 +10,7 @@ mod sasl;
 mod services;
 mod user;
 
+pub use self::delegation::Delegation;
 pub use self::protection::Protection;
 pub use self::sasl::SaslClient;
 pub use self::services::{enlist_named_file_systems, token_service};

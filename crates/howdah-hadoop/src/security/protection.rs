@@ -1,9 +1,11 @@
 //! How well a connection is protected after its login.
 
+use serde::{Deserialize, Serialize};
+
 use crate::{Configuration, Error, Result};
 
 /// A level of `hadoop.rpc.protection` and its like. Its value is its bit in GSSAPI's negotiation.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Protection {
     /// Only the login is protected.
     Authentication = 1,

@@ -1,5 +1,8 @@
 //! The services that an application needs tokens for, and Hadoop's names for them.
 
+use futures::future::join_all;
+
+use crate::file_system::MountTable;
 use crate::{Configuration, Error, FilePath, FileSystems, Result};
 
 /// Settings that list file systems which tasks use and their driver may not.
@@ -20,13 +23,23 @@ pub async fn token_service(address: &str, conf: &Configuration) -> Result<String
 pub async fn enlist_named_file_systems(file_systems: &FileSystems) -> Result<()> {
     let conf = file_systems.configuration();
     for (key, url) in NAMED.iter().flat_map(|key| conf.get_list(key).into_iter().map(move |url| (key, url))) {
-        let opened = async { file_systems.get(&FilePath::parse(&url, conf)?).await };
-        opened.await.map_err(|error| Error::setting(key, error))?;
+        open(&url, file_systems).await.map_err(|error| Error::setting(key, error))?;
     }
     if let Some(url) = conf.get_text("fs.defaultFS")
-        && let Err(error) = async { file_systems.get(&FilePath::parse(&url, conf)?).await }.await
+        && let Err(error) = open(&url, file_systems).await
     {
-        tracing::info!("tasks will have no token for fs.defaultFS: {error}");
+        tracing::info!("tasks may have no token for fs.defaultFS: {error}");
     }
     Ok(())
+}
+
+/// For a view, this opens each cluster that it mounts.
+async fn open(url: &str, file_systems: &FileSystems) -> Result<()> {
+    let path = FilePath::parse(url, file_systems.configuration())?;
+    if path.scheme() != "viewfs" {
+        return file_systems.get(&path).await.map(drop);
+    }
+    let table = MountTable::read(&path.with_path("/"), file_systems.configuration())?;
+    let clusters = table.targets().filter(|target| target.scheme() == "hdfs");
+    join_all(clusters.map(|target| file_systems.get(target))).await.into_iter().try_for_each(|opened| opened.map(drop))
 }

@@ -54,6 +54,13 @@ impl FileSystems {
         Arc::make_mut(&mut self.schemes).insert(scheme.to_ascii_lowercase(), entry);
     }
 
+    /// The same registry, with its open file systems, less one scheme.
+    pub(super) fn without(&self, scheme: &str) -> Self {
+        let mut rest = self.clone();
+        Arc::make_mut(&mut rest.schemes).remove(scheme);
+        rest
+    }
+
     /// The settings that file systems are opened with.
     pub fn configuration(&self) -> &Configuration {
         &self.conf
