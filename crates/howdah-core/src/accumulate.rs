@@ -7,7 +7,7 @@
 use crate::Result;
 use crate::capture::Handle;
 use crate::encoding::{self, Data};
-use crate::wire::PartitionId;
+use crate::partition::PartitionId;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use std::any::Any;

@@ -2,9 +2,9 @@
 
 use crate::cache::Cache;
 use crate::encoding::{self, Data};
+use crate::network::Network;
 use crate::settings::Settings;
 use crate::wire::{Payload, Peer};
-use crate::worker::Network;
 use crate::{Result, classify};
 use howdah_hadoop::FileSystems;
 use howdah_shuffle::ShuffleStore;

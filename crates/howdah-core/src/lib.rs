@@ -23,14 +23,17 @@ pub mod footprint;
 pub mod hash;
 pub mod lineage;
 pub mod memory;
+pub mod network;
 pub mod operators;
+mod partition;
 pub mod records;
 pub mod registry;
 pub mod settings;
 pub mod shuffle;
+mod storage_level;
 pub mod task;
 pub mod wire;
 pub mod worker;
 
-pub use cache::StorageLevel;
 pub use error::{Error, ErrorKind, Result, classify};
+pub use storage_level::StorageLevel;

@@ -3,6 +3,7 @@
 //! RDDs, shuffles, jobs, blobs and accumulators take their ids from one counter per application.
 
 use crate::accumulate::Update;
+pub use crate::partition::PartitionId;
 use crate::registry::Parcel;
 use crate::{Error, Result, StorageLevel};
 use bytes::Bytes;
@@ -70,15 +71,6 @@ pub struct RddPlan {
     pub operator: Parcel,
     /// If it is cached, the id under which and where. It gets a new id when what is kept goes out of date.
     pub storage: Option<(u64, StorageLevel)>,
-}
-
-/// One partition of one RDD.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct PartitionId {
-    /// The RDD.
-    pub rdd: u64,
-    /// The partition's index.
-    pub index: usize,
 }
 
 /// What is particular to one attempt.

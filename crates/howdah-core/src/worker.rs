@@ -5,16 +5,16 @@ use crate::blocking::runtime;
 use crate::cache::Cache;
 use crate::encoding::{self, Data};
 use crate::memory::Pool;
+use crate::network::Network;
 use crate::settings::Settings;
 use crate::task::{Interrupt, Task};
 use crate::wire::{
-    CONFIGURATION_BLOB, CachePiece, Notes, Outcome, PartitionId, Payload, Peer, Request, StagePlan, TaskPlan, Unserved,
+    CONFIGURATION_BLOB, CachePiece, Notes, Outcome, PartitionId, Payload, Peer, Request, StagePlan, TaskPlan,
 };
 use crate::{Error, Result, classify, lineage, shuffle};
-use async_trait::async_trait;
 use bytes::Bytes;
 use howdah_hadoop::{Configuration, FileSystems};
-use howdah_shuffle::{FileRange, ShuffleStore};
+use howdah_shuffle::ShuffleStore;
 use parking_lot::Mutex;
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -26,27 +26,6 @@ const OUTCOME_LIMIT: usize = 4 << 20;
 /// Each RDD in a chain adds frames to the stack. This is ample for a debug build, and costs only address space.
 const STACK_PER_RDD: usize = 16 << 10;
 const STACK_FOR_CLOSURES: usize = 7 << 20;
-
-/// The bytes of some ranges of map outputs, or why their executor has none.
-pub type Served = Result<Vec<Bytes>, Unserved>;
-
-/// How a process reaches the rest of the cluster.
-#[async_trait]
-pub trait Network: Send + Sync {
-    /// A blob that the driver gave to the scheduler.
-    async fn blob(&self, id: u64) -> Result<Bytes>;
-
-    /// Reads map outputs that `peer` holds. It fails if that does not answer.
-    async fn read_shuffle(&self, peer: &Peer, ranges: &[FileRange]) -> Result<Served>;
-
-    /// Has `peer` answer an encoded [`Request`].
-    async fn ask(&self, peer: &Peer, request: Bytes) -> Result<Bytes>;
-}
-
-/// Sends a request, and decodes its reply.
-pub(crate) async fn ask<T: Data>(network: &dyn Network, peer: &Peer, request: &Request) -> Result<T> {
-    encoding::from_bytes(&network.ask(peer, encoding::to_bytes(request)?).await?)
-}
 
 /// Makes the file systems for a configuration.
 pub type Connectors = Arc<dyn Fn(Configuration) -> FileSystems + Send + Sync>;

@@ -53,6 +53,22 @@ pub struct Builder {
     args: Vec<String>,
 }
 
+impl Context {
+    /// Starts to describe a context. [`crate::init`] is the short way.
+    pub fn builder() -> Builder {
+        Builder::default()
+    }
+
+    /// A context that runs `cores` tasks at a time inside this process, for tests and small jobs.
+    ///
+    /// # Panics
+    ///
+    /// If `cores` is zero, or the Hadoop site files cannot be read. [`Builder::build`] returns those as errors.
+    pub fn local(cores: usize) -> Self {
+        Self::builder().master(format!("local[{cores}]")).build().unwrap_or_else(|error| panic!("{error}"))
+    }
+}
+
 impl Builder {
     /// Where tasks run: `local[N]`, `local-cluster[E,C]` or `df://HOST:PORT`. The default is `local` on every core.
     ///

@@ -32,7 +32,11 @@ impl Context {
     pub(crate) fn check_captures(&self, closure: &Closure<impl Func>) -> Result<()> {
         closure.check(|handle| {
             handle.check_context(self.driver.token)?;
-            if handle.kind() == Some(Kind::Broadcast) { crate::broadcast::find(handle).map(drop) } else { Ok(()) }
+            if handle.kind() == Some(Kind::Broadcast) {
+                crate::driver::broadcasts::find(handle).map(drop)
+            } else {
+                Ok(())
+            }
         })
     }
 }

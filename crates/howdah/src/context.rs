@@ -1,7 +1,6 @@
+use crate::Result;
 use crate::backend::Master;
-use crate::custom::OfProgram;
-use crate::driver::{Driver, Origin};
-use crate::{Builder, CustomRdd, Rdd, Result};
+use crate::driver::Driver;
 use howdah_core::{folder, shuffle};
 use howdah_hadoop::{Configuration, FileSystems};
 use std::fmt;
@@ -30,20 +29,6 @@ pub struct Swept {
 }
 
 impl Context {
-    /// Starts to describe a context. [`crate::init`] is the short way.
-    pub fn builder() -> Builder {
-        Builder::default()
-    }
-
-    /// A context that runs `cores` tasks at a time inside this process, for tests and small jobs.
-    ///
-    /// # Panics
-    ///
-    /// If `cores` is zero, or the Hadoop site files cannot be read. [`Builder::build`] returns those as errors.
-    pub fn local(cores: usize) -> Self {
-        Self::builder().master(format!("local[{cores}]")).build().unwrap_or_else(|error| panic!("{error}"))
-    }
-
     /// The program's own arguments: those that [`crate::init`] did not take, without the program's name.
     pub fn args(&self) -> &[String] {
         &self.driver.args
@@ -81,13 +66,6 @@ impl Context {
             (Some(1), _) | (None, Master::Local { cores: 1 }) => 1,
             _ => 2,
         }
-    }
-
-    /// An RDD whose partitions and records come from `definition`.
-    #[track_caller]
-    pub fn custom_rdd<R: CustomRdd>(&self, definition: R) -> Rdd<R::Item> {
-        let path = std::any::type_name::<R>().split('<').next().unwrap_or_default();
-        Rdd::define(self, Origin::here(path.rsplit("::").next().unwrap_or(path)), OfProgram(definition))
     }
 
     /// Cancels the jobs that are running now. Later jobs run as usual.

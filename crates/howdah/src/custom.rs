@@ -1,7 +1,7 @@
 //! The five properties that make an RDD. The built-in RDDs implement the same trait.
 
-use crate::driver::{Body, Edge, Layout, Node};
-use crate::{Context, Data, Partitioning, Rdd, Records, Result, TaskContext};
+use crate::driver::{Body, Edge, Layout, Node, Origin};
+use crate::{Context, Data, Location, Partitioning, Rdd, Records, Result, TaskContext};
 use bytes::Bytes;
 use howdah_core::classify;
 use howdah_core::encoding::{self, BlockSink};
@@ -9,9 +9,7 @@ use howdah_core::lineage::{self, Operator};
 use howdah_core::registry::{Packable, Parcel};
 use howdah_core::task::Task;
 use howdah_core::wire::PartitionId;
-use howdah_hadoop::BlockHost;
 use howdah_hadoop::input::InputSplit;
-use howdah_locality::Host;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use std::any::Any;
@@ -136,50 +134,10 @@ impl fmt::Debug for Dependency {
     }
 }
 
-/// A host that a task prefers.
-#[derive(Clone, Debug)]
-pub struct Location {
-    pub(crate) place: Place,
-    pub(crate) bytes: u64,
-}
-
-#[derive(Clone, Debug)]
-pub(crate) enum Place {
-    Disk(Host),
-    Memory(Host),
-    Executor(String),
-}
-
-impl Location {
-    /// The machine with this address, short name or full name.
-    pub fn host(name: impl Into<String>) -> Self {
-        Self { place: Place::Disk(Host::named(name)), bytes: 0 }
-    }
-
-    /// Says how much a task elsewhere would have to fetch. The less it is, the less the task waits for this host.
-    #[must_use]
-    pub fn holding(self, bytes: u64) -> Self {
-        Self { bytes, ..self }
-    }
-
-    /// The hosts that hold `split`, on disk or in memory.
-    pub fn of_split(split: &InputSplit) -> Vec<Self> {
-        let host =
-            |host: &BlockHost| Host { name: host.name.clone(), address: host.address.clone(), rack: host.rack.clone() };
-        let places = split
-            .hosts()
-            .iter()
-            .map(host)
-            .map(Place::Disk)
-            .chain(split.cached_hosts().iter().map(host).map(Place::Memory));
-        places.map(|place| Self { place, bytes: split.length() }).collect()
-    }
-}
-
 /// A program's own RDD, whose fields may need their names to travel.
 #[derive(Serialize, Deserialize)]
 #[serde(bound = "R: Data")]
-pub(crate) struct OfProgram<R>(#[serde(with = "howdah_core::encoding::of_program")] pub(crate) R);
+struct OfProgram<R>(#[serde(with = "howdah_core::encoding::of_program")] R);
 
 impl<R: CustomRdd> CustomRdd for OfProgram<R> {
     type Item = R::Item;
@@ -259,7 +217,7 @@ impl<R: CustomRdd> Layout for Planned<R> {
     }
 }
 
-pub(crate) fn plan<R: CustomRdd>(context: &Context, definition: &Arc<R>) -> Result<Arc<Body>> {
+fn plan<R: CustomRdd>(context: &Context, definition: &Arc<R>) -> Result<Arc<Body>> {
     let layout = Box::new(Planned { partitions: definition.partitions(context)?, definition: definition.clone() });
     check(context, Parcel::pack::<dyn Operator, _>(&Shipped(definition.clone()))?, layout, definition.partitioner()?)
 }
@@ -275,7 +233,7 @@ fn check(
         return Err(classify::invalid(format_args!("an RDD of {partitions} partitions has a partitioner of {count}")));
     }
     let edges = (0..partitions).flat_map(|index| layout.edges(index)).map(|edge| {
-        if !Arc::ptr_eq(&edge.source().context.driver, &context.driver) {
+        if !Arc::ptr_eq(&edge.source().driver, &context.driver) {
             return Err(classify::invalid(format_args!("{} belongs to another Context", edge.source().origin)));
         }
         match &edge {
@@ -287,4 +245,20 @@ fn check(
     });
     let parents = edges.process_results(|edges| edges.unique_by(|edge| edge.source().id).collect())?;
     Ok(Arc::new(Body { operator, layout, partitioning, parents }))
+}
+
+impl Context {
+    /// An RDD whose partitions and records come from `definition`.
+    #[track_caller]
+    pub fn custom_rdd<R: CustomRdd>(&self, definition: R) -> Rdd<R::Item> {
+        let path = std::any::type_name::<R>().split('<').next().unwrap_or_default();
+        Rdd::define(self, Origin::here(path.rsplit("::").next().unwrap_or(path)), OfProgram(definition))
+    }
+}
+
+impl<T: Data> Rdd<T> {
+    pub(crate) fn define<R: CustomRdd<Item = T>>(context: &Context, origin: Origin, definition: R) -> Self {
+        let (owner, definition) = (context.clone(), Arc::new(definition));
+        Self::from_node(Node::new(&context.driver, origin, Box::new(move || plan(&owner, &definition))))
+    }
 }

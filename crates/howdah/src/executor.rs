@@ -1,6 +1,6 @@
 //! The executors of a cluster, as a program may see them.
 
-use crate::custom::Place;
+use crate::location::Place;
 use crate::{Context, Location, Result};
 use howdah_hadoop::BlockHost;
 use howdah_locality::{Host, same_host};

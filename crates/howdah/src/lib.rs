@@ -56,6 +56,7 @@ mod copy;
 mod custom;
 mod driver;
 mod executor;
+mod location;
 #[cfg(feature = "parquet")]
 mod parquet;
 mod partitioner;
@@ -75,7 +76,7 @@ pub use builder::{Builder, init};
 pub use capture::attempt;
 pub use context::{Context, Swept};
 pub use copy::{CopiedFile, CopyEvent, CopySummary, ExistingFiles, FileCopy};
-pub use custom::{CustomRdd, Dependency, Location, Parent};
+pub use custom::{CustomRdd, Dependency, Parent};
 pub use executor::Executor;
 pub use howdah_core::accumulate::Accumulate;
 pub use howdah_core::capture::{Func, Shared};
@@ -85,6 +86,7 @@ pub use howdah_core::records::Records;
 pub use howdah_core::{Error, ErrorKind, Result, StorageLevel};
 /// Hadoop's side: settings, paths, file systems, codecs, and the traits for input and output formats.
 pub use howdah_hadoop as hadoop;
+pub use location::Location;
 pub use partitioner::{HashPartitioner, IntoPartitioner, Partitioner, Partitioning, RangePartitioner};
 pub use rdd::{Action, Key, LocalIterator, Number, Output, Rdd, Stats};
 pub use sources::{Line, Lines};

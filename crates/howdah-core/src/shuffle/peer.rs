@@ -1,7 +1,7 @@
 //! Reads map outputs from the executor that holds them.
 
+use crate::network::Network;
 use crate::wire::{Peer, Unserved};
-use crate::worker::Network;
 use async_trait::async_trait;
 use bytes::Bytes;
 use howdah_shuffle::{BlockSource, Error, FileRange, Result};

@@ -1,8 +1,8 @@
 //! Map outputs on an executor's own disk. They are not synced: what a crash loses is computed again.
 
 use std::fs::{self, DirEntry, File};
-use std::io::{self, BufWriter, ErrorKind, Read, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::io::{self, BufWriter, ErrorKind, Write};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 

@@ -4,8 +4,8 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use futures::stream::BoxStream;
 use howdah_core::Result;
+use howdah_core::network::Served;
 use howdah_core::wire::Peer;
-use howdah_core::worker::Served;
 use howdah_protocol::{ExecutorInfo, StageRequest, TaskEvent};
 use howdah_shuffle::FileRange;
 

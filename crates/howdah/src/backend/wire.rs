@@ -1,7 +1,7 @@
 //! Between the task runtime's types and the protocol's.
 
+use howdah_core::network::Served;
 use howdah_core::wire::{Peer, Unserved};
-use howdah_core::worker::Served;
 use howdah_core::{Error, ErrorKind, classify};
 use howdah_protocol::ExecutorInfo;
 use howdah_protocol::proto::{ShuffleRange, ShuffleReply, ShuffleRequest};

@@ -1,6 +1,7 @@
 //! The driver's hold on its cluster, and on the data that the application keeps there.
 
-use super::{Driver, Ids};
+use super::Driver;
+use super::ids::Ids;
 use crate::backend::{Backend, Master, Remote, Threads, peer};
 use crate::report::History;
 use crate::roles;
@@ -8,8 +9,8 @@ use crate::{Data, ErrorKind, Result};
 use async_trait::async_trait;
 use bytes::Bytes;
 use howdah_core::blocking::runtime;
+use howdah_core::network::{Network, Served};
 use howdah_core::wire::{CONFIGURATION_BLOB, Payload, Peer};
-use howdah_core::worker::{Network, Served};
 use howdah_core::{classify, encoding, folder};
 use howdah_hadoop::Configuration;
 use howdah_protocol::ExecutorInfo;

@@ -1,7 +1,10 @@
 //! The lineage: one node per RDD, with its record type erased.
 
-use super::Shuffle;
-use crate::{Context, Location, Partitioning, Result, StorageLevel};
+use super::Driver;
+use super::deep;
+use super::map_outputs::MapOutputs;
+use super::numbering::Numbering;
+use crate::{Location, Partitioning, Result, StorageLevel};
 use bytes::Bytes;
 use howdah_core::registry::Parcel;
 use howdah_core::wire::{PartitionId, Peer};
@@ -10,12 +13,6 @@ use parking_lot::Mutex;
 use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
-
-/// Runs one step of a recursion over the lineage, which may be far deeper than the stack.
-pub(crate) fn deep<R>(step: impl FnOnce() -> R) -> R {
-    // The margin is wide because a step may run a whole job, as sorting does to take its sample.
-    stacker::maybe_grow(1 << 20, 16 << 20, step)
-}
 
 /// A call in the user's program, shown as `map at main.rs:12`.
 #[derive(Clone, Copy)]
@@ -54,6 +51,17 @@ impl Edge {
             Self::Shuffle(shuffle, _) => &shuffle.writer,
         }
     }
+}
+
+/// The link between the tasks that write a shuffle and those that read it.
+pub(crate) struct Shuffle {
+    pub(crate) id: u64,
+    /// The RDD whose partitions are the map tasks. Each has one record, its `MapResult`.
+    pub(crate) writer: Arc<Node>,
+    /// Held while a job runs map tasks, so that a second job waits for them instead of repeating them.
+    pub(super) running: tokio::sync::Mutex<()>,
+    pub(super) numbering: Arc<Numbering>,
+    pub(super) state: Mutex<MapOutputs>,
 }
 
 /// The driver's side of a planned RDD.
@@ -95,7 +103,7 @@ pub(super) struct Persisted {
 pub(crate) struct Node {
     pub(crate) id: u64,
     pub(crate) origin: Origin,
-    pub(crate) context: Context,
+    pub(crate) driver: Arc<Driver>,
     /// `None` only while the node is dropped.
     state: Mutex<Option<State>>,
     pub(super) persisted: Mutex<Option<Persisted>>,
@@ -103,13 +111,13 @@ pub(crate) struct Node {
 }
 
 impl Node {
-    pub(crate) fn new(context: &Context, origin: Origin, planner: Planner) -> Arc<Self> {
-        let id = context.driver.next_id();
-        context.driver.broadcasts.rdd_made(id);
+    pub(crate) fn new(driver: &Arc<Driver>, origin: Origin, planner: Planner) -> Arc<Self> {
+        let id = driver.next_id();
+        driver.broadcasts.rdd_made(id);
         Arc::new(Self {
             id,
             origin,
-            context: context.clone(),
+            driver: driver.clone(),
             state: Mutex::new(Some(State::Unplanned(planner))),
             persisted: Mutex::default(),
             checkpoint: Mutex::default(),
@@ -145,21 +153,21 @@ impl Node {
     pub(crate) fn persist(&self, level: StorageLevel) {
         if self.storage_level() != Some(level) {
             self.unpersist();
-            let id = self.context.driver.next_id();
+            let id = self.driver.next_id();
             *self.persisted.lock() = Some(Persisted { id, level, holders: HashMap::new() });
         }
     }
 
     pub(crate) fn unpersist(&self) {
         let persisted = self.persisted.lock().take();
-        if let Some((persisted, connection)) = persisted.zip(self.context.driver.connected()) {
+        if let Some((persisted, connection)) = persisted.zip(self.driver.connected()) {
             howdah_core::blocking::block_on(connection.release(persisted.id));
         }
     }
 
     /// Drops the cached partitions if they may be older than the change `basis`.
     pub(super) fn rebase_cache(&self, basis: u64) -> Result<()> {
-        let (driver, mut persisted) = (&self.context.driver, self.persisted.lock());
+        let (driver, mut persisted) = (&self.driver, self.persisted.lock());
         let Some(persisted) = persisted.as_mut().filter(|persisted| persisted.id < basis) else { return Ok(()) };
         let stale = std::mem::replace(&mut persisted.id, driver.next_id());
         persisted.holders.clear();
@@ -190,11 +198,11 @@ impl Node {
 impl Drop for Node {
     fn drop(&mut self) {
         if let Some(persisted) = self.persisted.get_mut()
-            && let Some(connection) = self.context.driver.connected()
+            && let Some(connection) = self.driver.connected()
         {
             connection.release_later(persisted.id);
         }
-        self.context.driver.broadcasts.rdd_dropped(self.id);
+        self.driver.broadcasts.rdd_dropped(self.id);
         let state = self.state.get_mut().take();
         deep(|| drop(state));
     }

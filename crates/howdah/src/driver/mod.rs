@@ -1,36 +1,42 @@
 //! The driver: it holds the lineage, cuts it into stages, and decides what runs again after a failure.
 
+pub(crate) mod broadcasts;
 mod connection;
+mod deep;
 mod graph;
+mod ids;
 mod job;
+mod map_outputs;
 mod numbering;
 mod round;
 mod shuffle;
+mod stage;
 mod staleness;
+pub(crate) mod totals;
 mod walk;
 
 pub(crate) use connection::{Connection, Upload};
-pub(crate) use graph::{Body, Edge, Layout, Node, Origin, deep};
+pub(crate) use deep::deep;
+pub(crate) use graph::{Body, Edge, Layout, Node, Origin, Shuffle};
 pub(crate) use job::{Answer, run_job};
-pub(crate) use shuffle::Shuffle;
 pub(crate) use walk::Walk;
 
-use crate::accumulator::Accumulators;
 use crate::backend::{Master, Shipment};
-use crate::broadcast::Broadcasts;
 use crate::report::History;
 use crate::{Error, ErrorKind, Result};
+use broadcasts::Broadcasts;
 use howdah_core::blocking::block_on;
 use howdah_core::classify;
 use howdah_core::settings::Settings;
-use howdah_core::wire::CONFIGURATION_BLOB;
 use howdah_core::worker::Connectors;
 use howdah_hadoop::FileSystems;
+use ids::Ids;
 use parking_lot::Mutex;
 use std::cell::RefCell;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use tokio_util::sync::CancellationToken;
+use totals::Accumulators;
 
 /// What a [`crate::Context`] and its clones share.
 pub(crate) struct Driver {
@@ -55,15 +61,6 @@ pub(crate) struct Driver {
     stages_begun: AtomicUsize,
     /// How many map outputs have come out differently when they were made again.
     changes: AtomicU64,
-}
-
-/// Hands out the ids of RDDs, shuffles, jobs, attempts, blobs and accumulators, in rising order.
-pub(crate) struct Ids(AtomicU64);
-
-impl Ids {
-    pub(crate) fn next(&self) -> u64 {
-        self.0.fetch_add(1, Ordering::Relaxed)
-    }
 }
 
 thread_local! {
@@ -105,7 +102,7 @@ impl Driver {
             broadcasts: Arc::default(),
             args,
             connection: Mutex::default(),
-            ids: Arc::new(Ids(AtomicU64::new(CONFIGURATION_BLOB + 1))),
+            ids: Arc::default(),
             running: Mutex::new(stopped.child_token()),
             stopped,
             busy: AtomicUsize::new(0),

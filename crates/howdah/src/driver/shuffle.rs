@@ -1,8 +1,8 @@
 //! Tracks the output of a shuffle's map tasks. It outlives jobs, so a later job reuses it.
 
 use super::connection::Live;
-use super::numbering::Numbering;
-use super::{Connection, Node, Upload};
+use super::map_outputs::MapOutputs;
+use super::{Connection, Node, Shuffle, Upload};
 use crate::Result;
 use howdah_core::wire::{MapResult, Peer, ShuffleTable};
 use howdah_shuffle::{FileId, MapOutput};
@@ -19,32 +19,10 @@ const PREFERRED_SHARE: u64 = 5;
 /// With this many maps or reducers, no host is likely to stand out.
 const LOCALITY_LIMIT: usize = 1000;
 
-pub(crate) struct Shuffle {
-    pub(crate) id: u64,
-    /// The RDD whose partitions are the map tasks. Each has one record, its `MapResult`.
-    pub(crate) writer: Arc<Node>,
-    /// Held while a job runs map tasks, so that a second job waits for them instead of repeating them.
-    pub(super) running: tokio::sync::Mutex<()>,
-    pub(super) numbering: Arc<Numbering>,
-    state: Mutex<State>,
-}
-
-struct State {
-    outputs: Vec<Option<(Peer, MapOutput)>>,
-    /// That of each map task's last output, even if it is lost.
-    checksums: Vec<Option<u64>>,
-    /// The basis that `outputs` were made on, and the id of the latest change among them. See `staleness`.
-    basis: u64,
-    changed: u64,
-    /// Counts the changes to `outputs`.
-    revision: u64,
-    table: Option<(u64, Arc<Upload>)>,
-}
-
 impl Shuffle {
     pub(crate) fn new(id: u64, writer: Arc<Node>) -> Result<Arc<Self>> {
         let maps = writer.partitions()?;
-        let state = State {
+        let state = MapOutputs {
             outputs: vec![None; maps],
             checksums: vec![None; maps],
             basis: 0,
@@ -71,7 +49,7 @@ impl Shuffle {
 
     /// Takes a map task's output and returns true, unless the `basis` that it was made on no longer holds.
     pub(super) fn register(&self, map: usize, executor: Peer, result: MapResult, basis: u64) -> Result<bool> {
-        let (driver, mut state) = (&self.writer.context.driver, self.state.lock());
+        let (driver, mut state) = (&self.writer.driver, self.state.lock());
         if basis < state.basis {
             return Ok(false);
         }
@@ -97,7 +75,7 @@ impl Shuffle {
             state.basis = basis;
             state.outputs.fill(None);
             state.checksums.fill(None);
-            self.writer.context.driver.accumulators.take_back(self.id, ..)?;
+            self.writer.driver.accumulators.take_back(self.id, ..)?;
         }
         Ok(state.basis.max(state.changed))
     }
@@ -151,8 +129,8 @@ impl Shuffle {
 
 impl Drop for Shuffle {
     fn drop(&mut self) {
-        self.writer.context.driver.accumulators.close(self.id);
-        if let Some(connection) = self.writer.context.driver.connected() {
+        self.writer.driver.accumulators.close(self.id);
+        if let Some(connection) = self.writer.driver.connected() {
             connection.remove_files_later(self.id);
         }
     }

@@ -23,7 +23,7 @@ pub(super) struct Bases {
 impl Bases {
     /// Finds the bases of `root`'s lineage, and discards the map outputs and cached partitions that are out of date.
     pub(super) fn enforce(root: &Arc<Node>) -> Result<Self> {
-        let mut bases = Self { changes: root.context.driver.changes.load(SeqCst), by_rdd: HashMap::new() };
+        let mut bases = Self { changes: root.driver.changes.load(SeqCst), by_rdd: HashMap::new() };
         if bases.changes > 0 {
             bases.visit(root)?;
         }

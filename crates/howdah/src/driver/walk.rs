@@ -2,7 +2,7 @@
 
 use super::connection::Live;
 use super::{Body, Driver, Edge, Node, Shuffle};
-use crate::custom::Place;
+use crate::location::Place;
 use crate::{Result, StorageLevel};
 use bytes::Bytes;
 use howdah_core::wire::{PartitionId, Peer};

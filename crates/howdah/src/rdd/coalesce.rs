@@ -1,8 +1,8 @@
 //! Changes the number of partitions without regard to keys.
 
 use super::union::{Concatenated, Concatenation};
-use crate::custom::Place;
 use crate::driver::{Origin, Walk};
+use crate::location::Place;
 use crate::partitioner::check_count;
 use crate::{Data, Location, Parent, Rdd, Result};
 use howdah_core::hash::stable_hash;

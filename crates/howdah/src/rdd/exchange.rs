@@ -134,7 +134,7 @@ impl Wanted {
         self.or_else(|| {
             let bodies = inputs.iter().map(|input| input.body()).collect::<Result<Vec<_>>>()?;
             let most = bodies.iter().map(|body| body.layout.partitions()).max().unwrap_or(0);
-            let default = inputs[0].context.driver.settings.default_parallelism.unwrap_or(default_reducers(most));
+            let default = inputs[0].driver.settings.default_parallelism.unwrap_or(default_reducers(most));
             let largest = bodies
                 .iter()
                 .rev()

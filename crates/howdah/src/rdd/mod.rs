@@ -29,7 +29,7 @@ pub use pairs::Key;
 pub use save::Output;
 
 use crate::driver::{Node, Origin};
-use crate::{Context, CustomRdd, Data, Partitioning, Result, StorageLevel, custom};
+use crate::{Context, Data, Partitioning, Result, StorageLevel};
 use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
@@ -42,17 +42,13 @@ use std::sync::Arc;
 #[must_use = "an RDD does nothing until an action runs"]
 pub struct Rdd<T> {
     pub(crate) node: Arc<Node>,
+    context: Context,
     record: PhantomData<fn() -> T>,
 }
 
 impl<T: Data> Rdd<T> {
     pub(crate) fn from_node(node: Arc<Node>) -> Self {
-        Self { node, record: PhantomData }
-    }
-
-    pub(crate) fn define<R: CustomRdd<Item = T>>(context: &Context, origin: Origin, definition: R) -> Self {
-        let (owner, definition) = (context.clone(), Arc::new(definition));
-        Self::from_node(Node::new(context, origin, Box::new(move || custom::plan(&owner, &definition))))
+        Self { context: Context { driver: node.driver.clone() }, node, record: PhantomData }
     }
 
     /// An RDD whose shape depends on what is only known once its parents are planned. `build` must make a new RDD.
@@ -61,7 +57,7 @@ impl<T: Data> Rdd<T> {
         origin: Origin,
         build: impl Fn() -> Result<Self> + Send + Sync + 'static,
     ) -> Self {
-        Self::from_node(Node::new(context, origin, Box::new(move || build()?.node.body())))
+        Self::from_node(Node::new(&context.driver, origin, Box::new(move || build()?.node.body())))
     }
 
     /// An RDD made from this one by [`Self::deferred`].
@@ -76,7 +72,7 @@ impl<T: Data> Rdd<T> {
 
     /// The context that it belongs to.
     pub fn context(&self) -> &Context {
-        &self.node.context
+        &self.context
     }
 
     /// How many partitions it has. This lists input files, and after a sort runs the job that samples the keys.
@@ -116,7 +112,7 @@ impl<T: Data> Rdd<T> {
 
 impl<T> Clone for Rdd<T> {
     fn clone(&self) -> Self {
-        Self { node: self.node.clone(), record: PhantomData }
+        Self { node: self.node.clone(), context: self.context.clone(), record: PhantomData }
     }
 }
 

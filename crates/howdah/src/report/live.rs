@@ -1,8 +1,9 @@
 //! Shows a program while it runs. Nothing appears, and no port opens, until its jobs have run for a second.
 
+use super::progress;
+use super::record::Record;
 use super::server::Server;
 use super::terminal::{Bars, say};
-use super::{Record, progress};
 use crate::Result;
 use howdah_core::classify;
 use howdah_core::settings::Settings;

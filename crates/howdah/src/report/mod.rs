@@ -6,12 +6,16 @@ mod model;
 mod page;
 mod printed;
 mod progress;
+mod record;
 mod retention;
 mod server;
+mod status;
+mod tally;
 mod terminal;
 
-pub(crate) use model::{Report, Status, TaskStart};
+pub(crate) use model::{Report, TaskStart};
 pub(crate) use printed::show_printed;
+pub(crate) use status::Status;
 pub(crate) use terminal::Stderr;
 
 use crate::{Error, Result};
@@ -22,10 +26,11 @@ use itertools::Itertools;
 use live::Live;
 use model::{JobRecord, StageRecord, TaskRecord};
 use parking_lot::Mutex;
+use record::Record;
 use std::fmt::Display;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 /// A folder of damaged files gives a warning for each. Past this many, they would bury everything else.
 const MOST_WARNINGS: usize = 20;
@@ -38,43 +43,9 @@ pub(crate) struct History {
     live: Arc<Mutex<Live>>,
 }
 
-/// What the live views read.
-struct Record {
-    start: Instant,
-    state: Mutex<State>,
-}
-
-#[derive(Default)]
-struct State {
-    report: Report,
-    /// How many attempts the report holds.
-    attempts: usize,
-    /// When the file was last written, and how long that took.
-    saved: Option<(Instant, Duration)>,
-    running_jobs: usize,
-    /// When the current stretch of work began.
-    busy_since_ms: u64,
-    /// When a job last ended.
-    idle_since_ms: Option<u64>,
-}
-
 impl Report {
     fn stage(&mut self, id: usize) -> &mut StageRecord {
         self.stages.get_mut(&id).expect("the stages of a running job are kept")
-    }
-}
-
-impl Record {
-    fn now_ms(&self) -> u64 {
-        self.start.elapsed().as_millis() as u64
-    }
-
-    fn json(&self) -> String {
-        let report = &mut self.state.lock().report;
-        if !report.finished {
-            report.elapsed_ms = self.now_ms();
-        }
-        serde_json::to_string(report).expect("a report holds only text and numbers")
     }
 }
 

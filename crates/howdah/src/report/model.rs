@@ -1,6 +1,7 @@
 //! The report as it is written. Fields may be added; none may change or go without a new version.
 
-use super::progress::{Tally, Totals};
+use super::status::Status;
+use super::tally::{Tally, Totals};
 use howdah_core::wire::Metrics;
 use howdah_locality::Locality;
 use serde::Serialize;
@@ -55,18 +56,6 @@ impl Default for Report {
             warnings: Vec::new(),
         }
     }
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum Status {
-    Running,
-    Succeeded,
-    Failed,
-    /// Cancelled by the driver.
-    Killed,
-    /// Its executor went away.
-    Lost,
 }
 
 #[derive(Serialize)]

@@ -1,45 +1,15 @@
 //! What a terminal is told of running stages, and of the program at its end.
 
-use super::model::{Report, StageRecord, Status};
-use howdah_core::wire::Metrics;
+use super::model::{Report, StageRecord};
+use super::status::Status;
+use super::tally::{Tally, Totals};
 use indicatif::HumanBytes;
 use itertools::Itertools;
-use std::collections::HashSet;
 
 /// The most bars at once, however many stages a job has.
 const MOST_BARS: usize = 6;
 
-/// A stage's running totals, so that drawing its bar does not visit its tasks.
-#[derive(Default)]
-pub(super) struct Tally {
-    /// The last job that ran it.
-    pub(super) job: usize,
-    done: HashSet<usize>,
-    running: usize,
-    failed: usize,
-    bytes: u64,
-    first_start_ms: Option<u64>,
-    last_success_ms: u64,
-}
-
 impl Tally {
-    pub(super) fn start(&mut self, partition: usize, now_ms: u64) {
-        // It runs again because its output was lost.
-        self.done.remove(&partition);
-        self.running += 1;
-        self.first_start_ms.get_or_insert(now_ms);
-    }
-
-    pub(super) fn end(&mut self, partition: usize, status: Status, metrics: &Metrics, now_ms: u64) {
-        self.running = self.running.saturating_sub(1);
-        self.failed += usize::from(matches!(status, Status::Failed | Status::Lost));
-        if status == Status::Succeeded {
-            self.done.insert(partition);
-            self.bytes += metrics.input_bytes + metrics.shuffle_read_bytes + metrics.cache_read_bytes;
-            self.last_success_ms = now_ms;
-        }
-    }
-
     /// Attempts report their bytes when they end, so rates are taken up to the last one that did.
     fn pace(&self, partitions: usize, now_ms: u64) -> String {
         let Some(start) = self.first_start_ms else { return "waiting for a core".into() };
@@ -56,26 +26,6 @@ impl Tally {
             },
         };
         rate.into_iter().chain([time]).join("  ")
-    }
-}
-
-/// The bytes that successful attempts moved.
-#[derive(Default)]
-pub(super) struct Totals {
-    input: u64,
-    local_input: u64,
-    shuffled: u64,
-    spilled: u64,
-    output: u64,
-}
-
-impl Totals {
-    pub(super) fn add(&mut self, metrics: &Metrics, input_is_local: bool) {
-        self.input += metrics.input_bytes;
-        self.local_input += if input_is_local { metrics.input_bytes } else { 0 };
-        self.shuffled += metrics.shuffle_write_bytes;
-        self.spilled += metrics.spill_bytes;
-        self.output += metrics.output_bytes;
     }
 }
 

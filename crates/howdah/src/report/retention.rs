@@ -1,7 +1,7 @@
 //! Keeps a program of many jobs from holding the record of them all.
 
-use super::State;
-use super::model::Status;
+use super::record::State;
+use super::status::Status;
 
 /// As in Spark's `spark.ui.retainedJobs` and `spark.ui.retainedTasks`.
 const MOST_JOBS: usize = 1000;

@@ -1,7 +1,8 @@
 //! Serves the live job page. A random token in its path keeps out other users, and web sites that rebind a name to
 //! this address.
 
-use super::{Record, page};
+use super::page;
+use super::record::Record;
 use axum::Router;
 use axum::extract::{Path, Query, State};
 use axum::http::{StatusCode, header};

@@ -4,7 +4,7 @@ use super::{Attempt, Pending, Request, Round};
 use crate::Result;
 use crate::driver::Walk;
 use crate::driver::connection::{Live, Upload};
-use crate::driver::job::{Job, Stage, Target};
+use crate::driver::stage::{Job, Stage, Target};
 
 use bytes::Bytes;
 use futures::StreamExt;

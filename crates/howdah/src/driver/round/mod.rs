@@ -7,7 +7,7 @@ mod launch;
 mod outcome;
 mod watch;
 
-use super::job::{Job, Stage};
+use super::stage::{Job, Stage};
 use super::walk::Inputs;
 use super::{Upload, Walk};
 use crate::report::Status;

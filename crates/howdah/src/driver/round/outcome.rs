@@ -2,7 +2,7 @@
 
 use super::{Fetched, Round, Running};
 use crate::backend::Master;
-use crate::driver::job::Target;
+use crate::driver::stage::Target;
 use crate::report::{Status, TaskStart, show_printed};
 use crate::{Error, ErrorKind, Result};
 use futures::FutureExt;
