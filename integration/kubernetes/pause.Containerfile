@@ -1,0 +1,4 @@
+# Holds a pod's namespaces.
+ARG BASE_IMAGE
+FROM ${BASE_IMAGE}
+ENTRYPOINT ["sleep", "infinity"]
