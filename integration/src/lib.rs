@@ -6,6 +6,7 @@
 mod cluster;
 mod files;
 mod flaky;
+mod hbase;
 mod process;
 mod report;
 mod secret;
@@ -15,6 +16,7 @@ mod trials;
 pub use cluster::Cluster;
 pub use files::{Folder, files_under, word_counts, words};
 pub use flaky::{CommitFault, FlakyS3};
+pub use hbase::JavaHBase;
 pub use process::{Process, Run, assert_mentions, children_of, eventually, howdah, howdah_program, is_alive};
 pub use report::{Attempt, Report, Stage};
 pub use secret::{secret, with_secret};
@@ -30,6 +32,8 @@ mod manual {
     struct Copying;
     #[doc = include_str!("../../docs/first-job.md")]
     struct FirstJob;
+    #[doc = include_str!("../../docs/hbase.md")]
+    struct HBase;
     #[doc = include_str!("../../docs/parquet.md")]
     struct Parquet;
     #[doc = include_str!("../../docs/plugin.md")]

@@ -37,13 +37,15 @@ pub(crate) enum Command {
     /// Sort lines in byte order across part-00000, part-00001, ...
     #[command(after_help = "Example:\n  howdah sort 'logs/*.gz' sorted -D howdah.executor.memory=2g")]
     Sort(Rewrite),
-    /// Count records
-    #[command(after_help = "Example:\n  howdah count hdfs:///events --format sequence --json")]
+    /// Count records, or the rows of hbase:TABLE
+    #[command(
+        after_help = "Examples:\n  howdah count hdfs:///events --format sequence --json\n  howdah count hbase:visits"
+    )]
     Count(Summary),
     /// Print each record and a line feed, in order
     #[command(after_help = "Example:\n  howdah cat 's3a://bucket/logs/{2025,2026}-*' | head")]
     Cat(Print),
-    /// List the input splits and the hosts that hold them
+    /// List the input splits, or the regions of hbase:TABLE, and the hosts that hold them
     #[command(after_help = "Example:\n  howdah splits hdfs:///words.txt --json")]
     Splits(Summary),
     /// Query Parquet, CSV and JSON Lines files, and write them with COPY

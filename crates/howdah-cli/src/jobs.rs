@@ -1,6 +1,7 @@
 //! The jobs that read records.
 
 use crate::args::{Format, Input, Rewrite};
+use crate::hbase;
 use bytes::Bytes;
 use howdah::hadoop::input::plan_splits;
 use howdah::hadoop::sequence::SequenceFileAsTextFormat;
@@ -58,6 +59,7 @@ pub(crate) fn sort(context: &Context, args: &Rewrite) -> Result<()> {
 
 pub(crate) fn count(context: &Context, input: &Input, as_json: bool, out: &mut impl Write) -> Result<()> {
     let partitions = match input.format {
+        _ if let Some(table) = hbase::table_in(&input.paths) => hbase::rows_by_region(context, table)?,
         Format::Text => {
             context.byte_lines(&input.paths).min_partitions(input.min_partitions(context)).count_by_partition()?
         }
@@ -80,6 +82,9 @@ pub(crate) fn cat(context: &Context, input: &Input, out: &mut impl Write) -> Res
 }
 
 pub(crate) fn splits(context: &Context, input: &Input, as_json: bool, out: &mut impl Write) -> Result<()> {
+    if let Some(table) = hbase::table_in(&input.paths) {
+        return hbase::splits(context, table, as_json, out);
+    }
     let (file_systems, least) = (context.file_systems(), input.min_partitions(context));
     let splits = match input.format {
         Format::Text => context.block_on(plan_splits(file_systems, &input.paths, &TextFormat, least)),

@@ -5,6 +5,7 @@ mod apps;
 mod args;
 mod cp;
 mod doctor;
+mod hbase;
 mod jobs;
 mod new;
 mod servers;

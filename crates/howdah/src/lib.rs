@@ -56,6 +56,8 @@ mod copy;
 mod custom;
 mod driver;
 mod executor;
+#[cfg(feature = "hbase")]
+pub mod hbase;
 mod location;
 #[cfg(feature = "parquet")]
 mod parquet;

@@ -1,9 +1,11 @@
 //! Tests that need a site's further services. Executors run this program again for their tasks.
 
+mod hbase;
+
 fn main() -> howdah::Result<std::process::ExitCode> {
     howdah::Context::builder().take_role()?;
     // SAFETY: no other thread has started yet.
     unsafe { howdah_integration::prepare_drivers() };
-    let trials = Vec::new();
+    let trials = hbase::trials();
     Ok(libtest_mimic::run(&libtest_mimic::Arguments::from_args(), trials).exit_code())
 }

@@ -2,9 +2,11 @@
 
 mod checklist;
 mod executors;
+mod hbase;
 mod storage;
 
 use crate::args::Job;
+use crate::hbase::table_in;
 use checklist::{Checklist, Problem};
 use clap::Args;
 use howdah::hadoop::FilePath;
@@ -29,7 +31,7 @@ const SHARED_FOLDERS: [&str; 2] = ["howdah.shuffle.dir", "howdah.checkpoint.dir"
     after_help = "Example:\n  howdah doctor hdfs:///logs --write s3a://bucket/results --master df://scheduler:50050"
 )]
 pub(crate) struct Doctor {
-    /// Files, folders, buckets or globs that jobs will read
+    /// Files, folders, buckets, globs or hbase:TABLE that jobs will read
     #[arg(value_name = "PATH")]
     paths: Vec<String>,
     /// A folder that jobs will write. A hidden file is made there and removed
@@ -80,7 +82,13 @@ impl Doctor {
             for_executors.extend(outcome.is_ok().then_some(narrowed));
         }
         list.heading("Executors")?;
-        executors::examine(context, &for_executors, &survey.datanodes, self.timeout, list)
+        executors::examine(context, &for_executors, &survey.datanodes, self.timeout, list)?;
+        hbase::examine(
+            context,
+            &Vec::from_iter(self.paths.iter().filter_map(|path| table_in(path))),
+            self.timeout,
+            list,
+        )
     }
 
     /// What the arguments and the settings say that jobs will use.
@@ -97,7 +105,8 @@ impl Doctor {
         let written = self.write.iter().cloned().chain(SHARED_FOLDERS.into_iter().filter_map(setting));
         let parse = |text: String| FilePath::parse(&text, configuration);
         let namenode = namenode.into_iter().map(|url| parse(url).map(Check::NameNode));
-        let reads = self.paths.iter().map(|path| parse(path.clone()).map(Check::Read));
+        let reads =
+            self.paths.iter().filter(|path| table_in(path).is_none()).map(|path| parse(path.clone()).map(Check::Read));
         let writes = written.map(|path| parse(path).map(Check::Write));
         let mut checks = Vec::new();
         for check in namenode.chain(reads).chain(writes) {
