@@ -1,5 +1,6 @@
 //! The leaf of a stage's plan. Its rows come from outside the plan: from a scan, or from an earlier stage.
 
+use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -63,10 +64,29 @@ impl Requests {
 /// A scan while DataFusion plans.
 #[derive(Debug)]
 pub(super) struct InputExec {
-    pub(super) scan: Scan,
-    pub(super) splits: Vec<InputSplit>,
+    pub(super) leaf: Leaf,
     pub(super) statistics: Arc<Statistics>,
     pub(super) properties: Arc<PlanProperties>,
+}
+
+#[derive(Debug)]
+#[allow(clippy::large_enum_variant, reason = "a plan has few scans")]
+pub(super) enum Leaf {
+    Files(Scan, Vec<InputSplit>),
+    Served(ServedRows),
+}
+
+/// A planned read of a table that a service keeps.
+#[derive(Clone, Debug)]
+pub struct ServedRows {
+    /// Whatever the session's caller needs to read them. It comes back in the stage.
+    pub rows: Arc<dyn Any + Send + Sync>,
+    /// How many tasks read them.
+    pub partitions: usize,
+    /// What `EXPLAIN` shows.
+    pub description: String,
+    /// It helps to choose the sides of a join.
+    pub estimated_rows: Option<u64>,
 }
 
 pub(super) fn scan_properties(schema: SchemaRef, partitions: usize) -> Arc<PlanProperties> {
@@ -76,9 +96,13 @@ pub(super) fn scan_properties(schema: SchemaRef, partitions: usize) -> Arc<PlanP
 
 impl DisplayAs for InputExec {
     fn fmt_as(&self, _: DisplayFormatType, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { scan, splits, .. } = self;
-        let bytes: u64 = splits.iter().map(InputSplit::length).sum();
-        write!(f, "Scan: {}, splits={}, bytes={bytes}", scan.location(), splits.len())
+        match &self.leaf {
+            Leaf::Files(scan, splits) => {
+                let bytes: u64 = splits.iter().map(InputSplit::length).sum();
+                write!(f, "Scan: {}, splits={}, bytes={bytes}", scan.location(), splits.len())
+            }
+            Leaf::Served(rows) => write!(f, "Scan: {}, splits={}", rows.description, rows.partitions),
+        }
     }
 }
 

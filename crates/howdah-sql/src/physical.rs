@@ -10,7 +10,7 @@ use datafusion::physical_plan::{ExecutionPlan, collect};
 
 use crate::settings::PARTITIONS;
 use crate::table::{FileTable, WholeCsvFiles};
-use crate::{Batch, Outline, Planned, Result, Session, Stage, distribute, execution};
+use crate::{Batch, Outline, Planned, Result, Session, Stage, StatementValues, distribute, execution};
 
 /// A shuffle gets a partition for each this many stored bytes of input, so that its hash tables fit in memory.
 const BYTES_PER_PARTITION: u64 = 32 << 20;
@@ -61,6 +61,7 @@ impl Session {
         if whole_csv_files || may_stop_early {
             state.config_mut().set_extension(Arc::new(WholeCsvFiles));
         }
+        state.config_mut().set_extension(Arc::<StatementValues>::default());
         Ok(execution::physical_plan(state, plan).await?)
     }
 }

@@ -14,6 +14,7 @@ use howdah_hadoop::{FilePath, FileSystems};
 
 use super::dialect::{self, Binder, Bound, Catalog, Entry, Files, Name, Script, View, Zone, on_large_stack};
 use super::error::refuse;
+use super::service::{Declaration, Insertion, Opener, ServedTable};
 use super::settings::{self, Settings, TIME_ZONE};
 use super::table::{FileTable, Storage};
 use super::{Batch, Result, Sink, Stage};
@@ -33,6 +34,8 @@ pub enum Planned {
     Query(Stage, Batch),
     /// Run the stage and write its rows. The paths are all the files of its tables, even those that it can skip.
     Copy(Stage, Sink, Vec<FilePath>),
+    /// Run the stage and give its rows to a service.
+    Insert(Stage, Insertion),
     /// Run the stage, drop its rows, and return what its tasks measured.
     Analyze(Stage, crate::Outline),
 }
@@ -43,6 +46,7 @@ pub struct Session {
     pub(crate) storage: Storage,
     pub(crate) settings: Settings,
     pub(crate) catalog: Catalog,
+    opener: Option<Opener>,
 }
 
 impl Statement {
@@ -68,7 +72,23 @@ impl Session {
             }
         }
         let context = SessionContext::new_with_state(settings::state(settings.config()?));
-        Ok(Self { context, storage: Storage { file_systems, parallelism }, settings, catalog: Catalog::default() })
+        Ok(Self {
+            context,
+            storage: Storage { file_systems, parallelism },
+            settings,
+            catalog: Catalog::default(),
+            opener: None,
+        })
+    }
+
+    /// Says how to open the tables of databases and HBase.
+    pub fn with_services(self, opener: Opener) -> Self {
+        Self { opener: Some(opener), ..self }
+    }
+
+    pub(crate) fn served(&self, declaration: &Declaration) -> Result<Arc<dyn TableProvider>> {
+        let Some(open) = &self.opener else { refuse!("this session has no {} tables", declaration.format) };
+        Ok(Arc::new(ServedTable(open(declaration)?)))
     }
 
     /// Gives a value to the marker `:name`. It acts as a literal of its type, and is never read as SQL.

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::error::refuse;
 use super::execution::wire::{Encoder, Id};
 use super::execution::{Outline, Plan, partitions};
-use super::input::InputExec;
+use super::input::{InputExec, Leaf, ServedRows};
 use super::settings::Settings;
 use super::{Result, Scan};
 
@@ -54,6 +54,8 @@ pub struct Input {
 pub enum Source {
     /// Files, with a partition for each split.
     Scan(Scan, Vec<InputSplit>),
+    /// A table that a service keeps.
+    Served(ServedRows),
     /// An earlier stage, shuffled into this many partitions.
     Shuffle(Stage, usize),
 }
@@ -125,8 +127,9 @@ impl Cutter<'_> {
     fn cut(&mut self, node: &Plan, readers: Readers, depth: usize, draft: &mut Draft) -> Result<(Id, bool)> {
         let is_exchange = node.is::<RepartitionExec>() || node.is::<CoalescePartitionsExec>();
         let earlier_stage = is_exchange.then_some(self.stages);
-        let source = match node.downcast_ref::<InputExec>() {
-            Some(InputExec { scan, splits, .. }) => Some(Source::Scan(scan.clone(), splits.clone())),
+        let source = match node.downcast_ref::<InputExec>().map(|input| &input.leaf) {
+            Some(Leaf::Files(scan, splits)) => Some(Source::Scan(scan.clone(), splits.clone())),
+            Some(Leaf::Served(rows)) => Some(Source::Served(rows.clone())),
             None if is_exchange => {
                 Some(Source::Shuffle(self.stage(node.children()[0], node.output_partitioning())?, partitions(node)))
             }

@@ -2,6 +2,8 @@
 
 mod copy;
 mod rows;
+pub(crate) mod served;
+mod service;
 mod session;
 mod stages;
 

@@ -30,7 +30,7 @@ start_postgres() {
   if "${as_owner[@]}" test -x "$home"; then
     mkdir -m 700 "$home/files"
   else
-    ln -s "$(mktemp -d -t howdah-postgres.XXXXXX)" "$home/files"
+    ln -s "$(mktemp -d /tmp/howdah-postgres.XXXXXX)" "$home/files"
   fi
   local files
   files=$(realpath "$home/files")

@@ -6,7 +6,7 @@ use crate::dialect::{Bound, Change, Entry, Files, TableName};
 use crate::error::refuse;
 use crate::physical::for_each_table;
 use crate::session::check_names;
-use crate::{Planned, Result, Session, Sink};
+use crate::{Declaration, Planned, Result, Session, Sink};
 
 impl Session {
     pub(crate) async fn change(&mut self, change: &Change, whole_csv_files: bool) -> Result<Planned> {
@@ -18,8 +18,11 @@ impl Session {
                     refuse!("CREATE TABLE ... AS is not supported; write a folder with COPY (query) TO 'folder'");
                 }
                 if self.catalog.may_create(&name, new.existing)? {
-                    let table = self.declared(files, &new.fields(), new.has_spark_defaults).await?;
-                    self.catalog.replace(&name, Some(Entry::Table(Arc::new(table))));
+                    let table = match Declaration::of(&name, files, new.fields())? {
+                        Some(declaration) => self.served(&declaration)?,
+                        None => Arc::new(self.declared(files, &new.fields(), new.has_spark_defaults).await?),
+                    };
+                    self.catalog.replace(&name, Some(Entry::Table(table)));
                 }
             }
             Change::Drop { name, may_be_missing, .. } => {

@@ -8,7 +8,7 @@ use howdah_tables::{Bound, Comparison, Condition};
 /// How often `AND` and `OR` may take turns.
 const MOST_DEPTH: usize = 16;
 
-pub(super) fn of(filters: &[Expr], schema: &Schema) -> Condition {
+pub(crate) fn of(filters: &[Expr], schema: &Schema) -> Condition {
     Condition::All(filters.iter().filter_map(|filter| translate(filter, schema, 0)).collect())
 }
 

@@ -1,6 +1,6 @@
 //! The tables of `howdah-tables`, as DataFusion plans with them.
 
-mod condition;
+pub(crate) mod condition;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -19,7 +19,7 @@ use howdah_hadoop::{FilePath, FileStatus, FileSystems};
 use howdah_tables::{Defaults, Definition, Kind, Table};
 use serde::{Deserialize, Serialize};
 
-use super::input::{InputExec, scan_properties};
+use super::input::{InputExec, Leaf, scan_properties};
 use super::{Batch, Result};
 
 /// Where tables are, and how many tasks can read them at once.
@@ -137,7 +137,7 @@ impl FileTable {
         let condition = condition::of(if options.parquet.pruning { filters } else { &[] }, table.schema());
         let scan = table.scan(projection, zone).with_condition(condition).with_batch_rows(state.config().batch_size());
         let properties = scan_properties(schema, splits.len());
-        Ok(Arc::new(InputExec { scan: Scan(scan), splits, statistics: Arc::new(statistics), properties }))
+        Ok(Arc::new(InputExec { leaf: Leaf::Files(Scan(scan), splits), statistics: Arc::new(statistics), properties }))
     }
 }
 

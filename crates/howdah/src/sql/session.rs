@@ -1,11 +1,11 @@
 //! Runs statements one after another.
 
 use super::copy::copy;
-use super::{Rows, Sql, sql_error, stages};
+use super::{Rows, Sql, service, sql_error, stages};
 use crate::driver::{Origin, deep};
 use crate::{Context, Result};
 use howdah_core::classify::{self, Cause};
-use howdah_sql::{Batch, Planned, Session, Statement, Table};
+use howdah_sql::{Batch, Planned, Session, Sink, Statement, Table};
 use std::fmt;
 
 impl Context {
@@ -77,6 +77,10 @@ impl Context {
                 measured.destroy();
                 vec![outline.with_measurements(&measurements).map_err(sql_error)?]
             }
+            Planned::Insert(stage, insertion) => {
+                let count = service::insert(&stages::rdd(self, origin, stage, &None)?, origin, &insertion)?;
+                vec![Sink::summary(count).map_err(sql_error)?]
+            }
             Planned::Copy(stage, sink, inputs) => {
                 vec![copy(&stages::rdd(self, origin, stage, &None)?, origin, sink, inputs, overwrite)?]
             }
@@ -109,7 +113,7 @@ impl SqlSession {
             Some(session) => session,
             None => {
                 let session = Session::new(context.file_systems().clone(), context.default_parallelism()?);
-                self.session.insert(session.map_err(sql_error)?)
+                self.session.insert(session.map_err(sql_error)?.with_services(service::opener(context, origin)))
             }
         };
         for (name, value) in parameters {

@@ -22,6 +22,7 @@ pub(super) fn rdd(context: &Context, origin: Origin, stage: Stage, measured: &Me
         // A task is placed by its first dependency, so scans go first and what every task reads goes last.
         let (rank, rows) = match input.source {
             Source::Scan(scan, splits) => (0, Rdd::define(context, origin, ScanRdd { scan, splits })),
+            Source::Served(served) => (0, super::service::routed(&served, origin)),
             Source::Shuffle(earlier, reducers) => {
                 let routed = deep(|| rdd(context, origin, earlier, measured))?;
                 let rank = if reducers > 1 { 1 } else { 2 };
