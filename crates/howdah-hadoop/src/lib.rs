@@ -17,7 +17,7 @@ pub mod text;
 mod varint;
 
 pub use commit::{
-    Committer, JobCommit, NotedOutput, OutputJob, OutputTarget, PartWriter, PendingFile, PendingWriter, Recovery,
+    Committer, JobCommit, Merge, NotedOutput, OutputJob, OutputTarget, PartWriter, PendingFile, PendingWriter, Recovery,
 };
 pub use configuration::Configuration;
 pub use error::{Error, Result};

@@ -10,7 +10,7 @@ use howdah_hadoop::{Error, FilePath, Result};
 use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, sleep, sleep_until};
 
-use super::output::Output;
+use super::output::{Output, is_merge};
 use super::stored::Stored;
 use crate::bucket::{Condition, Head, NewObject};
 
@@ -34,9 +34,9 @@ struct State {
 }
 
 impl Stored for State {
-    /// A build that knows no plans must not take over a claim that has one.
+    /// A build that knows no plans, or no merges, must not take over a claim that has one.
     fn version(&self) -> u32 {
-        if self.plan.is_some() { 2 } else { 1 }
+        self.plan.as_deref().map_or(1, |job| if is_merge(job) { 3 } else { 2 })
     }
 }
 
@@ -49,6 +49,10 @@ pub(super) struct Seen {
 impl Seen {
     pub(super) fn is_decided(&self) -> bool {
         self.state.plan.is_some()
+    }
+
+    pub(super) fn is_merging(&self) -> bool {
+        self.state.plan.as_deref().is_some_and(is_merge)
     }
 
     /// Whether its holder had begun to commit or abort.

@@ -1,6 +1,7 @@
 //! The driver's side: claims an output, then commits the chosen uploads or aborts them all.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use howdah_hadoop::{Error, JobCommit, OutputTarget, PendingFile, Result};
@@ -49,7 +50,7 @@ impl MultipartJob {
                 Err(Error::OutputExists { .. }) => false,
                 outcome => outcome.map(|()| true)?,
             };
-            self.check_not_a_file().await?;
+            self.output.check_not_a_file().await?;
             let mut seen = self.claim.read().await?;
             let was_decided = seen.as_ref().is_some_and(Seen::is_decided);
             if self.overwrite || was_decided {
@@ -84,7 +85,7 @@ impl MultipartJob {
             Some(Ending::Broken(cause)) => Err(broken(&self.output, &cause)),
             _ => {
                 tracing::warn!("ended the commit that an earlier job left unfinished in {}", self.output.path);
-                clear_away(&self.output, &mut self.claim).await.map(|()| false)
+                clear_away(&self.output, &mut self.claim, Duration::MAX).await.map(|()| false)
             }
         }
     }
@@ -95,16 +96,6 @@ impl MultipartJob {
         let (below, control) = (bucket.list(path, Depth::Glance).await?, prefix_of(&self.output.control()));
         let has_data = !below.objects.is_empty() || below.prefixes.iter().any(|prefix| *prefix != control);
         if has_data && !self.overwrite { Err(Error::output_exists(path)) } else { Ok(()) }
-    }
-
-    async fn check_not_a_file(&self) -> Result<()> {
-        let Output { bucket, path } = &self.output;
-        match bucket.head(path).await? {
-            Some(_) => Err(Error::invalid(format!(
-                "the output {path} already exists and is a file, which a job never replaces; delete it or choose another path"
-            ))),
-            None => Ok(()),
-        }
     }
 }
 

@@ -4,6 +4,7 @@
 //! OUTPUT/_howdah/claim.json      which job may write the output, and whether its commit is decided
 //! OUTPUT/_howdah/JOB/ID          one record per open upload, written before its first byte
 //! OUTPUT/_howdah/JOB/plan.json   the uploads to complete and the old files to delete
+//! OUTPUT/_howdah/merge-JOB/      the same for a job that merges, with `open` while it admits tasks
 //! ```
 //!
 //! The records let the driver abort the uploads of a task that was killed, and no other job's. The old output is
@@ -11,6 +12,7 @@
 
 mod claim;
 mod job;
+mod merge;
 mod output;
 mod plan;
 mod recovery;
@@ -28,8 +30,9 @@ use uuid::Uuid;
 
 use self::claim::Claim;
 use self::job::MultipartJob;
+use self::merge::MergeJob;
 pub(crate) use self::output::CONTROL_FOLDER;
-use self::output::Output;
+use self::output::{Output, staging_name};
 pub(crate) use self::recovery::refuse_in_mid_commit;
 use self::stored::{Stored, Ticket, UploadRecord};
 use crate::bucket::{Bucket, NewObject, key};
@@ -54,6 +57,14 @@ impl MultipartCommitter {
 impl Committer for MultipartCommitter {
     async fn begin(&self, target: &OutputTarget, overwrite: bool) -> Result<Box<dyn JobCommit>> {
         Ok(Box::new(MultipartJob::begin(self.output(target), target.clone(), overwrite).await?))
+    }
+
+    async fn begin_merge(&self, target: &OutputTarget) -> Result<Box<dyn JobCommit>> {
+        Ok(Box::new(MergeJob::begin(self.output(target), target.clone()).await?))
+    }
+
+    async fn settle(&self, folder: &FilePath) -> Result<()> {
+        recovery::settle(&Output { bucket: self.bucket.clone(), path: folder.clone() }).await
     }
 
     async fn create(&self, target: &OutputTarget, name: &str) -> Result<Box<dyn PendingWriter>> {
@@ -87,13 +98,18 @@ impl AttemptWriter {
     async fn start(output: Output, target: OutputTarget, name: String) -> Result<Self> {
         let (bucket, id) = (&output.bucket, Uuid::new_v4().simple().to_string());
         let upload = Upload::begin(bucket.clone(), output.path.join(&name), Some(&id), PartBuffer::default()).await?;
-        let record = output.staging_of(target.job()).join(&id);
+        let job = staging_name(&target);
+        let record = output.staging_of(&job).join(&id);
         let content = UploadRecord { name: name.clone(), upload: upload.id().to_owned() }.encode()?;
 
-        // The driver closes the claim before it lists the records. So either it sees this record, or we see that.
+        // The driver shuts tasks out before it lists the records. So either it sees this record, or we see that.
         let admitted = async {
             bucket.put(&record, content.into(), NewObject { is_bookkeeping: true, ..NewObject::default() }).await?;
-            match Claim::new(&output, target.job()).is_open_to_tasks().await? {
+            let is_open = match target.merges() {
+                true => bucket.head(&output.admission_of(&job)).await?.is_some(),
+                false => Claim::new(&output, &job).is_open_to_tasks().await?,
+            };
+            match is_open {
                 true => Ok(()),
                 false => Err(Error::output_lost(target.output())),
             }

@@ -10,6 +10,17 @@ use crate::bucket::{Bucket, Depth, key, prefix_of, run_all};
 
 pub(crate) const CONTROL_FOLDER: &str = "_howdah";
 const PLAN: &str = "plan.json";
+const ADMISSION: &str = "open";
+const MERGE_PREFIX: &str = "merge-";
+
+/// The name that a job has in the claim and in the control folder.
+pub(super) fn staging_name(target: &OutputTarget) -> String {
+    format!("{}{}", if target.merges() { MERGE_PREFIX } else { "" }, target.job())
+}
+
+pub(super) fn is_merge(job: &str) -> bool {
+    job.starts_with(MERGE_PREFIX)
+}
 
 #[derive(Clone)]
 pub(super) struct Output {
@@ -42,6 +53,21 @@ impl Output {
         self.staging_of(job).join(PLAN)
     }
 
+    /// The object that is there for as long as the merging `job` admits tasks.
+    pub(super) fn admission_of(&self, job: &str) -> FilePath {
+        self.staging_of(job).join(ADMISSION)
+    }
+
+    pub(super) async fn check_not_a_file(&self) -> Result<()> {
+        let Self { bucket, path } = self;
+        match bucket.head(path).await? {
+            Some(_) => Err(Error::invalid(format!(
+                "the output {path} already exists and is a file, which a job never replaces; delete it or choose another path"
+            ))),
+            None => Ok(()),
+        }
+    }
+
     pub(super) async fn contents(&self) -> Result<Contents> {
         let (prefix, control) = (prefix_of(&self.path), prefix_of(&self.control()));
         let mut contents = Contents { data: BTreeMap::new(), staging: Vec::new() };
@@ -63,8 +89,13 @@ impl Output {
 
     /// Aborts every upload of `job`, and deletes its records.
     pub(super) async fn discard_job(&self, job: &str) -> Result<()> {
+        self.discard(self.staged_by(job).await?, Vec::new()).await
+    }
+
+    /// The keys in the staging folder of `job`.
+    pub(super) async fn staged_by(&self, job: &str) -> Result<Vec<String>> {
         let listing = self.bucket.list(&self.staging_of(job), Depth::Everything).await?;
-        self.discard(listing.objects.into_iter().map(|object| object.key).collect(), Vec::new()).await
+        Ok(listing.objects.into_iter().map(|object| object.key).collect())
     }
 
     /// Aborts the uploads that `staging` records, and deletes those keys and the ones in `spent`.
@@ -79,7 +110,7 @@ impl Output {
 
     async fn abort_recorded(&self, record: &str) -> Result<()> {
         let path = self.path.with_path(record);
-        if path.name() == PLAN || key(&path) != record {
+        if [PLAN, ADMISSION].contains(&path.name()) || key(&path) != record {
             return Ok(());
         }
         let Some((_, json)) = self.bucket.get(&path).await? else { return Ok(()) };

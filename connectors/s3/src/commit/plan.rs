@@ -5,11 +5,12 @@
 
 use std::collections::{BTreeMap, HashSet};
 
+use futures::future::BoxFuture;
 use howdah_hadoop::{Error, OutputTarget, PendingFile, Result};
 use object_store::PutPayload;
 use serde::{Deserialize, Serialize};
 
-use super::output::Output;
+use super::output::{Output, is_merge, staging_name};
 use super::stored::{Stored, Ticket};
 use crate::bucket::{NewObject, key, run_all, same_etag};
 use crate::client::upload_is_gone;
@@ -27,7 +28,7 @@ pub(super) struct Plan {
 
 impl Stored for Plan {
     fn version(&self) -> u32 {
-        2
+        if is_merge(&self.job) { 3 } else { 2 }
     }
 }
 
@@ -51,7 +52,7 @@ impl Plan {
             let ticket = Ticket::decode(&target.output().join(file.name()), file.ticket().as_bytes())?;
             new.insert(file.name().to_owned(), ticket);
         }
-        Ok(Self { job: target.job().to_owned(), new, old })
+        Ok(Self { job: staging_name(target), new, old })
     }
 
     /// `None` once the plan has ended and been cleared away.
@@ -68,6 +69,7 @@ impl Plan {
     /// Fails if the plan would replace something and one of its uploads is gone.
     pub(super) async fn store(&self, output: &Output) -> Result<()> {
         if !self.old.is_empty()
+            && !is_merge(&self.job)
             && let Some(name) = self.lost_file(output).await?
         {
             return Err(upload_is_gone(&output.path.join(name)));
@@ -133,7 +135,53 @@ impl Plan {
         }
         output.delete(&in_the_way).await?;
         run_all(self.new.keys().map(|name| self.complete(output, name)).collect()).await?;
-        output.delete(&unwanted).await?;
+        self.finish(output, &unwanted).await
+    }
+
+    /// Publishes a merge, whose new files all have new names. Until `register` has run, it can be taken back.
+    pub(super) async fn merge(&self, output: &Output, register: BoxFuture<'static, Result<()>>) -> Result<Ending> {
+        let added = async {
+            if self.old.contains_key(SUCCESS) {
+                output.delete(&[SUCCESS]).await?;
+            }
+            run_all(self.new.keys().map(|name| self.complete(output, name)).collect()).await?;
+            register.await
+        };
+        match added.await {
+            Ok(()) => self.finish(output, &Vec::from_iter(self.old_data())).await.map(|()| Ending::Completed),
+            Err(error) if self.take_back(output).await.is_ok() => Ok(Ending::Undone(error)),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Ends a merge that was stopped at any step. It is taken back unless its job may have begun to delete old files.
+    pub(super) async fn resume_merge(self, output: &Output) -> Result<Ending> {
+        if output.bucket.has_mark(&output.success(), &self.job).await? {
+            return Ok(Ending::Completed);
+        }
+        let mut left = Vec::new();
+        if self.old_data().next().is_some() {
+            let now = output.contents().await?.data;
+            left.extend(
+                self.old_data().filter(|name| now.get(*name).is_some_and(|now| same_etag(now, &self.old[*name]))),
+            );
+            let unpublished = Vec::from_iter(self.new.keys().filter(|name| !now.contains_key(*name)));
+            // New files are also missing if someone has deleted them since, and then their uploads have ended.
+            let lost = run_all(unpublished.iter().map(|name| self.if_lost(output, name)).collect()).await?;
+            let is_intact = left.len() == self.old_data().count();
+            if unpublished.is_empty() || (!is_intact && lost.iter().all(Option::is_some)) {
+                return self.finish(output, &left).await.map(|()| Ending::Completed);
+            }
+        }
+        self.take_back(output).await.map(|()| Ending::Undone(Error::output_lost(&output.path)))
+    }
+
+    fn old_data(&self) -> impl Iterator<Item = &str> {
+        self.old.keys().map(String::as_str).filter(|name| *name != SUCCESS)
+    }
+
+    async fn finish(&self, output: &Output, unwanted: &[&str]) -> Result<()> {
+        output.delete(unwanted).await?;
         let new = NewObject { mark: Some(&self.job), is_bookkeeping: true, ..NewObject::default() };
         output.bucket.put(&output.success(), PutPayload::new(), new).await.map(drop)
     }
@@ -145,6 +193,10 @@ impl Plan {
         if !self.old.iter().all(|(name, etag)| name == SUCCESS || is_intact(name, etag)) {
             return Ok(false);
         }
+        self.take_back(output).await.map(|()| true)
+    }
+
+    async fn take_back(&self, output: &Output) -> Result<()> {
         // Uploads first: one that completed after its key was deleted would stay visible.
         run_all(self.new.iter().map(|(name, ticket)| output.abort_upload(name, &ticket.upload)).collect()).await?;
         if output.bucket.has_mark(&output.success(), &self.job).await? {
@@ -158,7 +210,7 @@ impl Plan {
             let new = NewObject { is_bookkeeping: true, ..NewObject::default() };
             output.bucket.put(&output.success(), PutPayload::new(), new).await?;
         }
-        Ok(true)
+        Ok(())
     }
 
     async fn complete(&self, output: &Output, name: &str) -> Result<()> {

@@ -8,15 +8,16 @@ use howdah_hadoop::{Error, FilePath, Recovery, Result};
 use uuid::Uuid;
 
 use super::claim::{Claim, Seen};
-use super::output::{CONTROL_FOLDER, Output};
+use super::output::{CONTROL_FOLDER, Output, is_merge};
 use super::plan::{Ending, Plan};
-use crate::bucket::{Bucket, Depth, run_all};
+use crate::bucket::{Bucket, Depth, prefix_of, run_all};
 
 /// Ends the plan in a claim that was taken for recovery. `None` if there is no plan, or no longer one.
 pub(super) async fn end_plan(output: &Output, claim: &mut Claim) -> Result<Option<Ending>> {
     let Some(job) = claim.plan() else { return Ok(None) };
     let resume = async {
         match Plan::load(output, &job).await? {
+            Some(plan) if is_merge(&job) => plan.resume_merge(output).await.map(Some),
             Some(plan) => plan.resume(output).await.map(Some),
             None => Ok(None),
         }
@@ -28,10 +29,42 @@ pub(super) async fn end_plan(output: &Output, claim: &mut Claim) -> Result<Optio
     ending
 }
 
-/// Aborts every job's uploads, and gives the claim up.
-pub(super) async fn clear_away(output: &Output, claim: &mut Claim) -> Result<()> {
-    let cleared = claim.hold_during(async { output.discard(output.contents().await?.staging, Vec::new()).await }).await;
+/// Aborts the uploads of the claim's jobs, and of merges that have been silent for `older_than`. Gives the claim up.
+pub(super) async fn clear_away(output: &Output, claim: &mut Claim, older_than: Duration) -> Result<()> {
+    let ended = claim.plan();
+    let clear = async {
+        let (control, mut jobs) = (prefix_of(&output.control()), BTreeMap::<String, (Vec<String>, bool)>::new());
+        for object in output.bucket.list(&output.control(), Depth::Everything).await?.objects {
+            let Some((job, _)) = object.key.strip_prefix(&control).and_then(|key| key.split_once('/')) else {
+                continue;
+            };
+            let is_spared = is_merge(job) && ended.as_deref() != Some(job);
+            let (keys, may_be_running) = jobs.entry(job.to_owned()).or_default();
+            *may_be_running |= is_spared && object.modified.elapsed().unwrap_or_default() < older_than;
+            keys.push(object.key);
+        }
+        let dead = jobs.into_values().filter(|(_, may_be_running)| !may_be_running);
+        output.discard(dead.flat_map(|(keys, _)| keys).collect(), Vec::new()).await
+    };
+    let cleared = claim.hold_during(clear).await;
     claim.release().await.and(cleared)
+}
+
+/// Waits for a merge that is being committed, and ends one whose job is dead.
+pub(super) async fn settle(output: &Output) -> Result<()> {
+    let mut claim = Claim::new(output, &Uuid::new_v4().simple().to_string());
+    loop {
+        let seen = match claim.read().await {
+            Err(error) if error.is_retryable() => return Err(error),
+            // The listing that follows has its own say about a claim that this user cannot read.
+            seen => seen.ok().flatten().filter(Seen::is_merging),
+        };
+        let Some(seen) = claim.outwait(seen).await?.filter(Seen::is_merging) else { return Ok(()) };
+        if claim.take_for_recovery(Some(&seen)).await? {
+            end_plan(output, &mut claim).await?;
+            return clear_away(output, &mut claim, Duration::MAX).await;
+        }
+    }
 }
 
 pub(super) fn broken(output: &Output, cause: &Error) -> Error {
@@ -105,6 +138,6 @@ async fn sweep_output(output: &Output, last_write: SystemTime, older_than: Durat
         Some(Ending::Undone(_)) => Recovery::Restored,
         Some(Ending::Broken(cause)) => return Err(broken(output, &cause)),
     };
-    clear_away(output, &mut claim).await?;
+    clear_away(output, &mut claim, older_than).await?;
     Ok(Some(recovery))
 }

@@ -25,7 +25,7 @@ pub(super) trait Stored: Serialize + DeserializeOwned {
         match serde_json::from_slice::<Versioned<Self>>(json) {
             Ok(Versioned { version, content }) if version == content.version() => Ok(content),
             _ => Err(Error::invalid(format!(
-                "{path} is not a version 1 or 2 commit manifest; if no other build of Howdah is writing there, delete it"
+                "{path} is not a version 1, 2 or 3 commit manifest; if no other build of Howdah is writing there, delete it"
             ))),
         }
     }

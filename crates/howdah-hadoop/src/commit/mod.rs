@@ -1,5 +1,6 @@
 //! How a job's output is published: tasks write pending files, and the driver commits the ones it chose.
 
+mod merge;
 mod notes;
 mod part_writer;
 mod rename;
@@ -14,6 +15,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use tokio::runtime::Handle;
 
+pub use self::merge::Merge;
 pub use self::notes::NotedOutput;
 pub use self::part_writer::PartWriter;
 pub(crate) use self::rename::RenameCommitter;
@@ -28,6 +30,16 @@ pub trait Committer: Send + Sync {
     /// Without `overwrite`, an existing output or another job's claim is an error. With it, the other
     /// job must lose its power to commit.
     async fn begin(&self, target: &OutputTarget, overwrite: bool) -> Result<Box<dyn JobCommit>>;
+
+    /// Admits the tasks of a job that will merge its files into the output, beside any others that will.
+    async fn begin_merge(&self, target: &OutputTarget) -> Result<Box<dyn JobCommit>> {
+        Err(Error::invalid(format!("cannot add to {}: its file system writes only whole folders", target.output())))
+    }
+
+    /// See [`OutputJob::settle`].
+    async fn settle(&self, _folder: &FilePath) -> Result<()> {
+        Ok(())
+    }
 
     /// Starts a file that will be called `name` if it is committed, and that no reader sees until then.
     async fn create(&self, target: &OutputTarget, name: &str) -> Result<Box<dyn PendingWriter>>;
@@ -57,6 +69,11 @@ pub enum Recovery {
 pub trait JobCommit: Send + Sync {
     /// Publishes exactly `files` with a `_SUCCESS` file, and clears away the rest of the job.
     async fn commit(&mut self, files: Vec<PendingFile>) -> Result<()>;
+
+    /// See [`OutputJob::merge`]. Only the jobs of [`Committer::begin_merge`] can.
+    async fn merge(&mut self, _files: Vec<PendingFile>, _merge: Merge) -> Result<()> {
+        Err(Error::invalid("a job that writes a whole folder cannot merge; start it with OutputJob::begin_merge"))
+    }
 
     /// Clears away what this job wrote, and nothing else. It also follows a failed `commit`.
     async fn abort(&mut self) -> Result<()>;
@@ -106,19 +123,33 @@ impl OutputJob {
     /// Without `overwrite`, it fails if `output` exists or another job has claimed it. With it, the old
     /// output stays until the commit, another job's claim is taken over, and it fails if `output` holds an input.
     pub async fn begin(fs: &FileSystems, output: &FilePath, overwrite: bool, inputs: &[FilePath]) -> Result<Self> {
-        let store = fs.get(output).await?;
-        let resolved = store.resolve(output).await?;
-        if resolved.parent().is_none() {
-            return Err(Error::invalid(format!("the output {output} is a root folder; name a folder inside it")));
-        }
-        // A view's folders are on other file systems.
-        let store = fs.get(&resolved).await?;
+        let (store, resolved) = locate(fs, output).await?;
         if overwrite {
             refuse_to_replace_inputs(fs, &store, output, &resolved, inputs).await?;
         }
-        let target = OutputTarget::for_new_job(resolved);
+        let target = OutputTarget::for_new_job(resolved, false);
         let hold = committer(&*store, output)?.begin(&target, overwrite).await?;
         Ok(Self { target, hold: Some(hold), note: None, runtime: Handle::current() })
+    }
+
+    /// Starts a job that adds files to the folder `output`, which need not exist, and may replace some of it.
+    ///
+    /// Any number of these may run at once, and their commits take turns. Each file's name gets
+    /// [`OutputTarget::job`] before its suffixes, which keeps it apart from those that are there.
+    pub async fn begin_merge(fs: &FileSystems, output: &FilePath) -> Result<Self> {
+        let (store, resolved) = locate(fs, output).await?;
+        let target = OutputTarget::for_new_job(resolved, true);
+        let hold = committer(&*store, output)?.begin_merge(&target).await?;
+        Ok(Self { target, hold: Some(hold), note: None, runtime: Handle::current() })
+    }
+
+    /// Makes `folder` fit to be listed: waits for a merge that is being committed there, and settles one whose job died.
+    pub async fn settle(fs: &FileSystems, folder: &FilePath) -> Result<()> {
+        let resolved = fs.get(folder).await?.resolve(folder).await?;
+        match fs.get(&resolved).await?.committer() {
+            Some(committer) => committer.settle(&resolved).await,
+            None => Ok(()),
+        }
     }
 
     /// Lists the job as a [`NotedOutput`] until it ends, so that `howdah sweep` finds it with no path if this process
@@ -147,14 +178,27 @@ impl OutputJob {
     /// Publishes exactly `files` and then `_SUCCESS`, and discards every other attempt.
     ///
     /// If it fails, the job is aborted. Once begun it runs to its end, even if this future is dropped.
-    pub async fn commit(mut self, files: Vec<PendingFile>) -> Result<()> {
+    pub async fn commit(self, files: Vec<PendingFile>) -> Result<()> {
+        self.end(files, None).await
+    }
+
+    /// Like [`commit`](Self::commit), for a job of [`begin_merge`](Self::begin_merge) that does more than append.
+    pub async fn merge(self, files: Vec<PendingFile>, merge: Merge) -> Result<()> {
+        self.end(files, Some(merge)).await
+    }
+
+    async fn end(mut self, files: Vec<PendingFile>, merge: Option<Merge>) -> Result<()> {
         let checked = self.target.check_files(&files);
+        let checked = checked.and(merge.iter().try_for_each(|merge| merge.check(self.target.output())));
         let Some(mut hold) = self.hold.take() else { return Err(Error::output_lost(self.target.output())) };
         let note = self.note.take();
         let committing = self.runtime.spawn(async move {
             let outcome = async {
                 checked?;
-                hold.commit(files).await
+                match merge {
+                    Some(merge) => hold.merge(files, merge).await,
+                    None => hold.commit(files).await,
+                }
             }
             .await;
             match (&outcome, note) {
@@ -204,6 +248,15 @@ async fn abort_or_warn(hold: Box<dyn JobCommit>, note: Option<NotedOutput>) {
     if let Err(error) = abort(hold, note).await {
         tracing::warn!("a failed job's files are left for `howdah sweep`: {error}");
     }
+}
+
+async fn locate(fs: &FileSystems, output: &FilePath) -> Result<(Arc<dyn FileSystem>, FilePath)> {
+    let resolved = fs.get(output).await?.resolve(output).await?;
+    if resolved.parent().is_none() {
+        return Err(Error::invalid(format!("the output {output} is a root folder; name a folder inside it")));
+    }
+    // A view's folders are on other file systems.
+    Ok((fs.get(&resolved).await?, resolved))
 }
 
 fn committer<'a>(store: &'a dyn FileSystem, output: &FilePath) -> Result<&'a dyn Committer> {

@@ -10,7 +10,7 @@ use super::committer;
 use crate::{Error, FilePath, FileSystems, PartWriter, PendingWriter, Result};
 
 /// The layout of [`OutputTarget`] and [`PendingFile`], and of what a committer stores for them.
-const PROTOCOL_VERSION: u32 = 2;
+const PROTOCOL_VERSION: u32 = 3;
 
 /// Where a job's tasks write. It holds no secret, and travels to executors.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -18,14 +18,18 @@ pub struct OutputTarget {
     version: u32,
     output: FilePath,
     job: String,
+    merges: bool,
 }
 
 impl OutputTarget {
     /// The name of the empty file that marks a complete output.
     pub const SUCCESS: &str = "_SUCCESS";
 
-    pub(super) fn for_new_job(output: FilePath) -> Self {
-        Self { version: PROTOCOL_VERSION, output, job: Uuid::new_v4().simple().to_string() }
+    /// The hidden folder that an output on local disk or HDFS has while a merge is committed to it.
+    pub const MERGE_LOCK: &str = ".howdah-commit";
+
+    pub(super) fn for_new_job(output: FilePath, merges: bool) -> Self {
+        Self { version: PROTOCOL_VERSION, output, job: Uuid::new_v4().simple().to_string(), merges }
     }
 
     /// The output folder.
@@ -38,11 +42,17 @@ impl OutputTarget {
         &self.job
     }
 
+    /// Whether the job adds its files to a folder, as opposed to writing all of one.
+    pub fn merges(&self) -> bool {
+        self.merges
+    }
+
     /// Starts the file `name`, which is relative to the output and may hold `/`.
     ///
     /// Any number of attempts may write the same name at once; `attempt` tells them apart in logs.
     pub async fn create(&self, fs: &FileSystems, attempt: &str, name: &str) -> Result<Box<dyn PendingWriter>> {
         self.check_name(name)?;
+        let name = &self.unique(name);
         tracing::debug!(output = %self.output, attempt, name, "starting a pending file");
         committer(&*fs.get(&self.output).await?, &self.output)?.create(self, name).await
     }
@@ -55,6 +65,14 @@ impl OutputTarget {
         let path = self.output.join(name);
         let (target, fs, attempt, name) = (self.clone(), fs.clone(), attempt.to_owned(), name.to_owned());
         Ok(PartWriter::start(runtime, path, async move { target.create(&fs, &attempt, &name).await }))
+    }
+
+    /// A merge puts its id before a name's suffixes. That keeps its files apart from others, and tells whose they are.
+    fn unique(&self, name: &str) -> String {
+        let start = name.rfind('/').map_or(0, |slash| slash + 1);
+        let suffixes = name.match_indices('.').map(|(dot, _)| dot).find(|dot| *dot > start);
+        let (stem, suffixes) = name.split_at(suffixes.unwrap_or(name.len()));
+        if self.merges { format!("{stem}-{}{suffixes}", self.job) } else { name.to_owned() }
     }
 
     fn check_name(&self, name: &str) -> Result<()> {

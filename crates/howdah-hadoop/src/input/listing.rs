@@ -6,7 +6,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 
 use super::InputFormat;
 use super::glob::{self, Component, Glob};
-use crate::{Configuration, Error, FilePath, FileStatus, FileSystems, Result};
+use crate::{Configuration, Error, FilePath, FileStatus, FileSystems, OutputJob, OutputTarget, Result};
 
 const RECURSIVE: &str = "mapreduce.input.fileinputformat.input.dir.recursive";
 const OLD_RECURSIVE: &str = "mapred.input.dir.recursive";
@@ -151,8 +151,19 @@ async fn status(fs: &FileSystems, path: FilePath) -> Result<Vec<FileStatus>> {
     Ok(Vec::from_iter(fs.get(&path).await?.status(&path).await?))
 }
 
+/// The entries of `folder`, at a time when no job is merging files into it.
+async fn list_settled(fs: &FileSystems, folder: &FilePath) -> Result<Vec<FileStatus>> {
+    let store = fs.get(folder).await?;
+    let entries = store.list(folder).await?;
+    if !entries.iter().any(|entry| entry.path.name() == OutputTarget::MERGE_LOCK) {
+        return Ok(entries);
+    }
+    OutputJob::settle(fs, folder).await?;
+    store.list(folder).await
+}
+
 async fn children(fs: &FileSystems, folder: FilePath, wanted: impl Fn(&str) -> bool) -> Result<Vec<FileStatus>> {
-    let mut children = fs.get(&folder).await?.list(&folder).await?;
+    let mut children = list_settled(fs, &folder).await?;
     children.retain(|child| wanted(child.path.name()));
     Ok(children)
 }

@@ -8,7 +8,8 @@ use std::time::Duration;
 use bytes::Bytes;
 use futures::TryStreamExt;
 use howdah_hadoop::{
-    Configuration, Error, FilePath, FileSystem, FileSystems, FileVersion, OutputJob, OutputTarget, PendingFile, Result,
+    Configuration, Error, FilePath, FileSystem, FileSystems, FileVersion, Merge, OutputJob, OutputTarget, PendingFile,
+    Result,
 };
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
@@ -116,6 +117,33 @@ impl Place {
     /// Begins a job whose output is `out`.
     pub(crate) async fn begin(&self, overwrite: bool) -> Result<OutputJob> {
         OutputJob::begin(&self.registry, &self.path("out"), overwrite, &[]).await
+    }
+
+    pub(crate) async fn begin_merge(&self) -> OutputJob {
+        OutputJob::begin_merge(&self.registry, &self.path("out")).await.unwrap()
+    }
+
+    /// Runs a whole job that merges `files` into `out`.
+    pub(crate) async fn run_merge(&self, files: &[(&str, &str)], merge: Merge) -> Result<()> {
+        let (job, mut pending) = (self.begin_merge().await, Vec::new());
+        for (name, text) in files {
+            pending.push(self.attempt(&job, name, text.to_string()).await);
+        }
+        job.merge(pending, merge).await
+    }
+
+    /// Every file in `out` as `name=content`, without the ids of jobs.
+    pub(crate) async fn merged(&self) -> Vec<String> {
+        let without_id = |file: &str| {
+            let is_id = |start: &usize| {
+                file.get(start + 1..start + 33).is_some_and(|id| id.bytes().all(|it| it.is_ascii_hexdigit()))
+            };
+            let start = file.match_indices('-').map(|(start, _)| start).find(is_id);
+            start.map_or(file.to_owned(), |start| format!("{}{}", &file[..start], &file[start + 33..]))
+        };
+        let mut files: Vec<_> = self.contents().await.iter().map(|file| without_id(&file["out/".len()..])).collect();
+        files.sort();
+        files
     }
 
     pub(crate) async fn try_attempt(

@@ -17,7 +17,7 @@
 
 use uuid::Uuid;
 
-use crate::{FilePath, OutputTarget};
+use crate::{Error, FilePath, OutputTarget};
 
 pub(super) const WORK: &str = "work";
 pub(super) const ATTEMPTS: &str = "work/attempts";
@@ -73,4 +73,10 @@ pub(super) fn stopped(dir: &FilePath) -> FilePath {
 /// A new name beside `output` that ends in `suffix`.
 pub(super) fn beside(output: &FilePath, suffix: &str) -> FilePath {
     output.join(&format!("../{}-{}{suffix}", prefix(output), Uuid::new_v4().simple()))
+}
+
+pub(super) fn is_a_file(output: &FilePath) -> Error {
+    Error::invalid(format!(
+        "the output {output} already exists and is a file, which a job never replaces; delete it or choose another path"
+    ))
 }

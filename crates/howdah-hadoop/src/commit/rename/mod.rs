@@ -4,13 +4,14 @@
 //! enough to stop a job and all of its tasks, wherever they are. The folder stays in the claim until it holds nothing
 //! that is wanted, and no other job can have the output until then.
 
+mod journal;
 mod layout;
+mod merge;
 mod staging;
 mod sweep;
 #[cfg(test)]
 mod tests;
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -21,17 +22,15 @@ use tokio_util::task::AbortOnDropHandle;
 use uuid::Uuid;
 
 use self::layout::{ATTEMPTS, DRAFT_SUFFIX, NAME, READY, WORK};
-use self::staging::Staging;
-use self::sweep::{Sweep, unless_gone};
+use self::merge::MergeJob;
+use self::staging::{Staging, unless_gone};
+use self::sweep::Sweep;
 use super::{Committer, JobCommit, OutputTarget, PendingFile, PendingWriter, Recovery};
-use crate::file_system::{ScratchFile, for_all};
+use crate::file_system::ScratchFile;
 use crate::{Error, FilePath, Result, Volume};
 
 /// Bounds the tries at a claim that other jobs keep taking or releasing.
 const CLAIM_TRIES: u32 = 8;
-
-/// How often a job shows sweeps that it is alive.
-const HEARTBEAT: Duration = Duration::from_secs(60);
 
 #[derive(Debug)]
 pub(crate) struct RenameCommitter {
@@ -50,7 +49,7 @@ impl Committer for RenameCommitter {
         let staging =
             Staging { volume: self.volume.clone(), output: target.output().clone(), dir: layout::job_dir(target) };
         let withdrawn = staging.at(layout::stopped(&staging.dir));
-        let heartbeat = AbortOnDropHandle::new(tokio::spawn(show_life(staging.clone())));
+        let heartbeat = staging.heartbeat();
         let job = RenameJob { staging, withdrawn, overwrite, _heartbeat: heartbeat };
         job.check_replaceable().await?;
         if let Err(error) = job.claim().and_then(|()| job.prepare()).await {
@@ -61,12 +60,24 @@ impl Committer for RenameCommitter {
         Ok(Box::new(job))
     }
 
+    async fn begin_merge(&self, target: &OutputTarget) -> Result<Box<dyn JobCommit>> {
+        Ok(Box::new(MergeJob::begin(&self.volume, target).await?))
+    }
+
+    async fn settle(&self, folder: &FilePath) -> Result<()> {
+        journal::outwait(&self.volume, folder).await.map(drop)
+    }
+
     async fn sweep(&self, path: &FilePath, older_than: Duration) -> Result<Vec<(FilePath, Recovery)>> {
         Sweep { volume: &self.volume, older_than }.run(path).await
     }
 
     async fn create(&self, target: &OutputTarget, name: &str) -> Result<Box<dyn PendingWriter>> {
-        let path = layout::job_dir(target).join(&format!("{ATTEMPTS}/{}", Uuid::new_v4().simple()));
+        let attempts = match target.merges() {
+            true => journal::job_dir(target).join(journal::ATTEMPTS),
+            false => layout::job_dir(target).join(ATTEMPTS),
+        };
+        let path = attempts.join(&Uuid::new_v4().simple().to_string());
         match ScratchFile::create(&self.volume, path).await {
             Ok(file) => Ok(Box::new(AttemptWriter { file, target: target.clone(), name: name.to_owned(), length: 0 })),
             Err(error) if error.is_not_found() && target.output().scheme() == "file" => Err(Error::invalid(format!(
@@ -101,17 +112,6 @@ impl PendingWriter for AttemptWriter {
     }
 }
 
-/// Keeps the time of the job's folder fresh.
-async fn show_life(staging: Staging) {
-    let sign = staging.dir.join("alive");
-    loop {
-        tokio::time::sleep(HEARTBEAT).await;
-        // A miss is made up for by the next beat.
-        let _ = staging.volume.create_subdir(&sign).await;
-        let _ = staging.volume.delete(&sign, false).await;
-    }
-}
-
 struct RenameJob {
     staging: Staging,
     /// Where the job moves its folder when it gives up, so that none of its own requests can land late.
@@ -126,10 +126,7 @@ impl RenameJob {
         let Staging { volume, output, .. } = &self.staging;
         match volume.status(output).await? {
             None => Ok(false),
-            Some(status) if !status.is_dir => Err(Error::invalid(format!(
-                "the output {output} already exists and is a file, which a job never replaces; delete it or choose \
-                 another path"
-            ))),
+            Some(status) if !status.is_dir => Err(layout::is_a_file(output)),
             Some(_) if self.overwrite => Ok(true),
             Some(_) => Err(Error::output_exists(output)),
         }
@@ -216,23 +213,10 @@ impl RenameJob {
         unless_gone(prepared.await)?.ok_or_else(|| Error::output_lost(output))
     }
 
-    async fn gather(&self, files: &[PendingFile]) -> Result<()> {
-        let Staging { volume, dir, .. } = &self.staging;
-        let (attempts, ready) = (dir.join(ATTEMPTS), dir.join(READY));
-        let mut by_depth = BTreeMap::<usize, BTreeSet<FilePath>>::new();
-        for (depth, folder) in files.iter().flat_map(|file| file.folders().enumerate()) {
-            by_depth.entry(depth).or_default().insert(ready.join(folder));
-        }
-        for folders in by_depth.into_values() {
-            for_all(Vec::from_iter(folders), |folder| async move { volume.create_subdir(&folder).await }).await?;
-        }
-        let moves = files.iter().map(|file| (attempts.join(file.ticket()), ready.join(file.name()))).collect();
-        for_all(moves, |(from, to)| async move { self.staging.rename(&from, &to).await }).await?;
-        volume.create_new(&ready.join(OutputTarget::SUCCESS)).await?.finish().await
-    }
-
     async fn publish(&self, files: &[PendingFile]) -> Result<()> {
-        self.gather(files).await?;
+        let Staging { volume, dir, .. } = &self.staging;
+        self.staging.gather(files, ATTEMPTS, READY).await?;
+        volume.create_new(&dir.join(READY).join(OutputTarget::SUCCESS)).await?.finish().await?;
         match self.check_replaceable().await? {
             true => self.staging.exchange().await,
             false => self.staging.rename(&self.staging.dir.join(READY), &self.staging.output).await,

@@ -4,11 +4,18 @@
 //! It is moved out of sight, has its contents exchanged, and is moved back. Its name meanwhile tells how far that has
 //! got, so anyone can finish or undo the exchange, and be interrupted in turn.
 
+use std::collections::{BTreeMap, BTreeSet};
+use std::convert::Infallible;
 use std::sync::Arc;
+use std::time::Duration;
+
+use tokio_util::task::AbortOnDropHandle;
 
 use super::layout::{self, EMPTYING, ENDED_SUFFIX, FILLING, READY, REPLACED, V1_ENDED, V1_OLD};
-use crate::file_system::rename_checked;
-use crate::{Error, FilePath, FileStatus, OutputTarget, Recovery, Result, Volume};
+use crate::file_system::{for_all, rename_checked};
+use crate::{Error, FilePath, FileStatus, OutputTarget, PendingFile, Recovery, Result, Volume};
+
+const HEARTBEAT: Duration = Duration::from_secs(60);
 
 /// What holds the output's own folder.
 #[derive(Clone, Copy, PartialEq)]
@@ -46,6 +53,38 @@ impl Staging {
     /// Where the job's work folder is made when there is an old output, from which it must inherit.
     pub(super) fn stand_in(&self) -> FilePath {
         self.output.join(&format!(".{}.howdah-work", layout::job_of(&self.dir)))
+    }
+
+    /// Shows sweeps that the job is alive, until the handle is dropped.
+    pub(super) fn heartbeat(&self) -> AbortOnDropHandle<()> {
+        let staging = self.clone();
+        AbortOnDropHandle::new(tokio::spawn(async move { match staging.show_life(HEARTBEAT).await {} }))
+    }
+
+    /// Keeps the time of this folder fresh.
+    pub(super) async fn show_life(&self, period: Duration) -> Infallible {
+        let sign = self.dir.join("alive");
+        loop {
+            tokio::time::sleep(period).await;
+            // A miss is made up for by the next beat.
+            let _ = self.volume.create_subdir(&sign).await;
+            let _ = self.volume.delete(&sign, false).await;
+        }
+    }
+
+    /// Moves the chosen `files` from the subfolder `attempts` to their names in the subfolder `ready`.
+    pub(super) async fn gather(&self, files: &[PendingFile], attempts: &str, ready: &str) -> Result<()> {
+        let Self { volume, dir, .. } = self;
+        let (attempts, ready) = (dir.join(attempts), dir.join(ready));
+        let mut by_depth = BTreeMap::<usize, BTreeSet<FilePath>>::new();
+        for (depth, folder) in files.iter().flat_map(|file| file.folders().enumerate()) {
+            by_depth.entry(depth).or_default().insert(ready.join(folder));
+        }
+        for folders in by_depth.into_values() {
+            for_all(Vec::from_iter(folders), |folder| async move { volume.create_subdir(&folder).await }).await?;
+        }
+        let moves = files.iter().map(|file| (attempts.join(file.ticket()), ready.join(file.name()))).collect();
+        for_all(moves, |(from, to)| async move { self.rename(&from, &to).await }).await
     }
 
     /// Gives the existing output the contents of `ready`.
@@ -151,5 +190,13 @@ impl Staging {
             tracing::warn!("{ended} is left for `howdah sweep {}` to delete: {error}", self.output);
         }
         Ok(())
+    }
+}
+
+/// Whatever has gone was settled by its own job, or by another sweep.
+pub(super) fn unless_gone<T>(outcome: Result<T>) -> Result<Option<T>> {
+    match outcome {
+        Err(error) if error.is_not_found() => Ok(None),
+        outcome => outcome.map(Some),
     }
 }

@@ -5,9 +5,11 @@ use std::time::{Duration, SystemTime};
 
 use futures::stream::{self, StreamExt};
 
+use super::journal::{self, Journal, STAGING_SUFFIX};
 use super::layout::{self, DRAFT_SUFFIX, ENDED_SUFFIX, NAME, V1_OLD};
-use super::staging::{SetAside, Staging};
-use crate::{Error, FilePath, FileStatus, Recovery, Result, Volume};
+use super::staging::{SetAside, Staging, unless_gone};
+use crate::file_system::rename_checked;
+use crate::{Error, FilePath, FileStatus, OutputTarget, Recovery, Result, Volume};
 
 const CONCURRENT_LISTINGS: usize = 16;
 
@@ -41,6 +43,11 @@ impl Sweep<'_> {
                 for entry in listing? {
                     if is_leftover(&entry.path) {
                         outcome = outcome.and(self.sweep_leftover(&entry).await);
+                    } else if entry.path.name() == OutputTarget::MERGE_LOCK {
+                        outcome = outcome.and(self.sweep_lock(&entry.path, &mut swept).await);
+                    } else if entry.path.name().starts_with('.') && entry.path.name().ends_with(STAGING_SUFFIX) {
+                        let recovery = unless_gone(self.sweep_merge(&entry).await);
+                        outcome = outcome.and(recovery.map(|recovery| swept.extend(recovery)));
                     } else if let Some(name) = layout::claimed_name(&entry.path) {
                         let output = entry.path.join("..").join(name);
                         outcome = outcome.and(self.sweep_claim(&entry.path, &output, &mut swept).await);
@@ -94,6 +101,32 @@ impl Sweep<'_> {
         Ok((staging.output, recovery))
     }
 
+    async fn sweep_lock(&self, lock: &FilePath, swept: &mut Vec<(FilePath, Recovery)>) -> Result<()> {
+        let output = lock.join("..");
+        let recovery = match self.folders_in(lock).await?.pop().filter(|holder| self.is_old(holder)) {
+            Some(holder) => {
+                let staging = Staging { volume: self.volume.clone(), output: output.clone(), dir: holder.path };
+                unless_gone(Journal(staging).evict().await)?
+            }
+            None => journal::outwait(self.volume, &output).await?,
+        };
+        // This fails, rightly, if a job has just taken the lock.
+        let _ = self.volume.delete(lock, false).await;
+        swept.extend(recovery.map(|recovery| (output, recovery)));
+        Ok(())
+    }
+
+    /// For a job that has not begun to change its output.
+    async fn sweep_merge(&self, staging: &FileStatus) -> Result<(FilePath, Recovery)> {
+        let output = staging.path.join("..");
+        if !self.volume.list(&staging.path).await?.iter().chain([staging]).all(|entry| self.is_old(entry)) {
+            return Ok((output, Recovery::Busy));
+        }
+        let ended = journal::ended(&output);
+        rename_checked(&**self.volume, &staging.path, &ended, false).await?;
+        self.volume.delete(&ended, true).await.map(|()| (output, Recovery::Cleared))
+    }
+
     async fn sweep_leftover(&self, leftover: &FileStatus) -> Result<()> {
         if !leftover.path.name().ends_with(ENDED_SUFFIX) && !self.is_old(leftover) {
             return Ok(());
@@ -131,12 +164,4 @@ fn is_leftover(dir: &FilePath) -> bool {
 fn is_v1_draft(dir: &FilePath) -> bool {
     let job = layout::claimed_name(dir).and_then(|name| name.strip_prefix("v1-"));
     job.is_some_and(|job| job.len() == 32 && job.bytes().all(|byte| byte.is_ascii_hexdigit()))
-}
-
-/// Whatever has gone was settled by its own job, or by another sweep.
-pub(super) fn unless_gone<T>(outcome: Result<T>) -> Result<Option<T>> {
-    match outcome {
-        Err(error) if error.is_not_found() => Ok(None),
-        outcome => outcome.map(Some),
-    }
 }

@@ -14,6 +14,8 @@ use crate::{
     RenamingFileSystem,
 };
 
+mod merge;
+
 const DISK: LocalDisk = LocalDisk { block_size: 1, umask: 0 };
 const OLD: [&str; 4] = ["_SUCCESS=", "a=old", "b=old", "d/a=old"];
 const NEW: [&str; 4] = ["_SUCCESS=", "a=new", "c=new", "d/c=new"];
@@ -157,19 +159,10 @@ impl Site {
 
     async fn run(&self, all: &FileSystems, output: &str, overwrite: bool) -> Result<()> {
         let job = OutputJob::begin(all, &self.path(output), overwrite, &[]).await?;
-        let mut files = Vec::new();
-        for (name, text) in NEW[1..].iter().map(|file| file.split_once('=').unwrap()) {
-            let written = async {
-                let mut writer = job.target().create(all, "0", name).await?;
-                writer.write(text.into()).await?;
-                writer.finish().await
-            };
-            match written.await {
-                Ok(file) => files.push(file),
-                Err(error) => return job.abort().await.and(Err(error)),
-            }
+        match write(&job, all, &NEW[1..]).await {
+            Ok(files) => job.commit(files).await,
+            Err(error) => job.abort().await.and(Err(error)),
         }
-        job.commit(files).await
     }
 
     async fn sweep(&self, path: &str, older_than: Duration) -> Result<Vec<Recovery>> {
@@ -188,6 +181,17 @@ impl Site {
         }
         unreachable!()
     }
+}
+
+/// Writes files that are given as `name=content`.
+async fn write(job: &OutputJob, all: &FileSystems, files: &[&str]) -> Result<Vec<PendingFile>> {
+    let mut pending = Vec::new();
+    for (name, text) in files.iter().map(|file| file.split_once('=').unwrap()) {
+        let mut writer = job.target().create(all, "0", name).await?;
+        writer.write(text.to_owned().into()).await?;
+        pending.push(writer.finish().await?);
+    }
+    Ok(pending)
 }
 
 fn healthy() -> FileSystems {

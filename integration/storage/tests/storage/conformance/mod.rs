@@ -23,6 +23,7 @@ macro_rules! on_every_store {
 
 mod commit;
 mod files;
+mod merge;
 mod objects;
 mod shuffle;
 

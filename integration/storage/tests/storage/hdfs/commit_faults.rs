@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use bytes::Bytes;
-use howdah_hadoop::OutputJob;
+use howdah_hadoop::{Merge, OutputJob};
 use tokio::net::TcpListener;
 
 use super::Client;
@@ -71,4 +71,33 @@ async fn every_other_fault_at_any_call_leaves_one_whole_output() {
     }
     spoil_each_call(Fault::ThrowAfter(FAILURE), false, false).await;
     spoil_each_call(Fault::ThrowBefore(FAILURE), true, false).await;
+}
+
+#[tokio::test]
+async fn a_merge_killed_at_any_call_leaves_the_old_partitions_or_the_new() {
+    let place = Place::hdfs().await;
+    let relay = Relay::start(TcpListener::bind("127.0.0.1:0").await.unwrap(), place.dir.authority().to_owned());
+    let (conf, quick) = (place.registry.configuration().clone(), [("dfs.client.failover.sleep.base.millis", "1")]);
+    let relayed = Client::connect(conf, &format!("hdfs://{}", relay.address), &quick).await.unwrap();
+    let (old, out) = (["_SUCCESS=", "d=1/a=", "d=2/a="], relayed.path(place.path("out").path()));
+    for at in 0.. {
+        if at == 0 || place.merged().await != old {
+            place.remove().await;
+            place.run_job(false, &[("d=1/a", ""), ("d=2/a", "")]).await;
+        }
+        relay.plan(|_, _| None, 0);
+        let (job, mut files) = (OutputJob::begin_merge(&relayed.all, &out).await.unwrap(), Vec::new());
+        for name in ["d=1/b", "d=3/b"] {
+            files.push(job.target().create(&relayed.all, "0", name).await.unwrap().finish().await.unwrap());
+        }
+        relay.plan(move |call, _| (call >= at).then_some(Fault::ThrowBefore(FAILURE)), usize::MAX);
+        let outcome = job.merge(files, Merge::replacing(["d=1".to_owned()])).await;
+        OutputJob::sweep(&place.registry, &place.dir, Duration::ZERO).await.unwrap();
+        let wanted = if outcome.is_ok() { &["_SUCCESS=", "d=1/b=", "d=2/a=", "d=3/b="][..] } else { &old };
+        assert_eq!(place.merged().await, wanted, "at {at}: {outcome:?}");
+        if relay.faults_landed() == 0 {
+            assert!(outcome.is_ok() && at > 15, "at {at}: {outcome:?}");
+            return place.remove().await;
+        }
+    }
 }

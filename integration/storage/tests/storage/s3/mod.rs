@@ -1,6 +1,7 @@
 //! What only S3 has: credentials, markers, pages, throttling and multipart uploads.
 
 mod commit;
+mod merge;
 mod minio;
 mod recovery;
 mod servers;

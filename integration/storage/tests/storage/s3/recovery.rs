@@ -72,7 +72,7 @@ async fn sweep(place: &Place, older_than: Duration) -> Result<Vec<Recovery>> {
 }
 
 /// Another folder on the same connection, with [`OLD`] in `out` if `has_old`.
-async fn next_to(base: &Place, name: &str, has_old: bool) -> Place {
+pub(super) async fn next_to(base: &Place, name: &str, has_old: bool) -> Place {
     let mut place = Place::local().await;
     (place.registry, place.fs, place.dir) = (base.registry.clone(), base.fs.clone(), base.path(name));
     for (name, text) in OLD.into_iter().chain([("_SUCCESS", "")]).filter(|_| has_old) {
