@@ -77,7 +77,9 @@ impl MergeJob {
         let step = |path: &str| Step { path: path.to_owned(), removes: old.contains(path), adds: false };
         let mut steps: BTreeMap<&str, Step> = old.iter().map(|path| (path.as_str(), step(path))).collect();
         let folders: BTreeSet<_> = files.iter().flat_map(PendingFile::folders).collect();
-        let kept = self.existing(folders.into_iter().filter(|folder| !old.contains(*folder)).map(String::from).collect()).await?;
+        let kept = self
+            .existing(folders.into_iter().filter(|folder| !old.contains(*folder)).map(String::from).collect())
+            .await?;
         for file in files {
             let topmost = file.folders().find(|folder| !kept.contains(*folder)).unwrap_or(file.name());
             steps.entry(topmost).or_insert_with(|| step(topmost)).adds = true;
@@ -87,7 +89,8 @@ impl MergeJob {
 
     async fn existing(&self, paths: Vec<String>) -> Result<BTreeSet<String>> {
         let Staging { volume, output, .. } = &self.locked.0;
-        let look = |path: String| async move { volume.status(&output.join(&path)).await.map(|found| found.map(|_| path)) };
+        let look =
+            |path: String| async move { volume.status(&output.join(&path)).await.map(|found| found.map(|_| path)) };
         let looks = stream::iter(paths).map(look).buffer_unordered(CONCURRENT_LOOKS);
         Ok(looks.try_collect::<Vec<_>>().await?.into_iter().flatten().collect())
     }

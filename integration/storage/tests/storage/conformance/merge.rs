@@ -47,7 +47,7 @@ async fn only_the_named_folders_are_replaced(place: &Place) {
     let (running, awkward) = (place.begin_merge().await, AWKWARD_NAMES.map(|name| format!("d={name}/x")));
     let appended = place.attempt(&running, "later", "kept").await;
     place.run_merge(&awkward.each_ref().map(|name| (&**name, "")), replacing(&[""])).await.unwrap();
-    assert_eq!(place.merged().await.len(), 1 + awkward.len());
+    assert_eq!(place.visible_files().await.len(), awkward.len());
     place.run_merge(&[("d=1/x", "only")], replacing(&[""])).await.unwrap();
     running.commit(vec![appended]).await.unwrap();
     assert_eq!(place.merged().await, ["_SUCCESS=", "d=1/x=only", "later=kept"]);
