@@ -65,7 +65,12 @@ impl Committer for RenameCommitter {
     }
 
     async fn settle(&self, folder: &FilePath) -> Result<()> {
-        journal::outwait(&self.volume, folder).await.map(drop)
+        match self.volume.status(&folder.join(OutputTarget::MERGE_LOCK)).await {
+            Ok(Some(_)) => journal::outwait(&self.volume, folder).await.map(drop),
+            Err(error) if error.is_retryable() => Err(error),
+            // The listing that follows has its own say about a file, or a folder that this user cannot enter.
+            _ => Ok(()),
+        }
     }
 
     async fn sweep(&self, path: &FilePath, older_than: Duration) -> Result<Vec<(FilePath, Recovery)>> {

@@ -30,6 +30,9 @@ async fn an_append_keeps_what_is_there_and_shows_nothing_early(place: &Place) {
     job.commit(files).await.unwrap();
     fails_with(place.try_attempt(&target, "late", "").await, &["may no longer write"]);
     assert_eq!(place.merged().await, ["_SUCCESS=", "d=1.5/x=new", "part.txt.gz=first", "part.txt.gz=second"]);
+    for harmless in ["out", "out/_SUCCESS", "missing/too"] {
+        OutputJob::settle(&place.registry, &place.path(harmless)).await.unwrap();
+    }
 }
 
 async fn only_the_named_folders_are_replaced(place: &Place) {

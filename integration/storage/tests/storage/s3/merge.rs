@@ -50,7 +50,9 @@ async fn cut_off(base: &Place, turns: &Semaphore, victim: usize, is_killed: bool
 
     OutputJob::sweep(&place.registry, &place.dir, std::time::Duration::ZERO).await.unwrap();
     assert_eq!(place.merged().await, seen, "{story}");
-    sent.load(SeqCst) > victim + 2
+    let has_landed = sent.load(SeqCst) > victim + 2;
+    assert!(has_landed || outcome.is_ok(), "{story}");
+    has_landed
 }
 
 async fn cut_off_at_each_request(is_killed: bool, replaces: bool) {

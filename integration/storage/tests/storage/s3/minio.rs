@@ -141,7 +141,8 @@ async fn serve(client: TcpStream, decide: impl FnOnce(&str) -> Action) -> std::i
         return client.get_ref().set_zero_linger();
     }
     let mut answer = Vec::new();
-    minio.read_to_end(&mut answer).await?;
+    // MinIO resets the connection after its answer if it has left some of the body unread.
+    minio.read_to_end(&mut answer).await.or_else(|error| if answer.is_empty() { Err(error) } else { Ok(0) })?;
     if matches!(action, Action::LoseAnswer) {
         client.get_ref().set_zero_linger()
     } else {
