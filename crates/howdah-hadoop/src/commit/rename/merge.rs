@@ -132,7 +132,7 @@ impl JobCommit for MergeJob {
         let Err(error) = self.publish(&files, merge, &ended).await else { return Ok(()) };
         // The last step may have been taken though its answer was lost.
         match async { self.abort().await.and(volume.status(&ended).await) }.await {
-            Ok(Some(_)) => Ok(drop(volume.delete(&ended, true).await)),
+            Ok(Some(_)) => volume.delete(&ended, true).await.or(Ok(())),
             Ok(None) => Err(error),
             Err(_) => Err(Error::other(format!(
                 "{error}; the commit could not be undone either, which the next statement that reads or writes {output} \
