@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use arrow::array::{
-    Array, ArrayRef, AsArray, BooleanArray, Decimal128Array, ListArray, MapArray, RecordBatch, RecordBatchOptions,
-    StructArray, make_array, new_null_array,
+    Array, ArrayData, ArrayRef, AsArray, BooleanArray, Decimal128Array, ListArray, MapArray, RecordBatch,
+    RecordBatchOptions, StructArray, make_array, new_null_array,
 };
 use arrow::compute::{CastOptions, cast_with_options, nullif};
 use arrow::datatypes::{DataType, SchemaRef};
@@ -86,7 +86,7 @@ pub(crate) fn reshape(array: &ArrayRef, to: &DataType, convert: Convert) -> Resu
 }
 
 /// A field of `parent`, with NULL where that is. What stands in for a value there need not fit any type.
-fn where_present(parent: &StructArray, position: usize) -> Result<ArrayRef, String> {
+pub(crate) fn where_present(parent: &StructArray, position: usize) -> Result<ArrayRef, String> {
     match parent.nulls() {
         Some(nulls) if !parent.column(position).data_type().is_null() => {
             nullif(parent.column(position), &BooleanArray::new(!nulls.inner(), None)).map_err(|error| error.to_string())
@@ -95,7 +95,7 @@ fn where_present(parent: &StructArray, position: usize) -> Result<ArrayRef, Stri
     }
 }
 
-fn cast(array: &ArrayRef, to: &DataType) -> Result<ArrayRef, String> {
+pub(crate) fn cast(array: &ArrayRef, to: &DataType) -> Result<ArrayRef, String> {
     cast_with_options(array, to, &CastOptions { safe: false, ..Default::default() })
         .map_err(|error| format!("a value does not fit {}: {error}", type_name(to)))
 }
@@ -103,6 +103,26 @@ fn cast(array: &ArrayRef, to: &DataType) -> Result<ArrayRef, String> {
 /// The same bits as another type of that width.
 pub(crate) fn retag(array: &ArrayRef, to: DataType) -> Result<ArrayRef, String> {
     array.to_data().into_builder().data_type(to).build().map(make_array).map_err(|error| error.to_string())
+}
+
+/// The same values as `to`, which differs only in the names of its fields.
+pub fn relabel(array: &ArrayRef, to: &DataType) -> Result<ArrayRef, String> {
+    fn rename(data: ArrayData, to: &DataType) -> Result<ArrayData, ArrowError> {
+        let fields = match to {
+            _ if data.data_type() == to => return Ok(data),
+            DataType::Struct(fields) => fields.to_vec(),
+            DataType::List(item) | DataType::Map(item, _) => vec![item.clone()],
+            _ => return Ok(data),
+        };
+        let children =
+            data.child_data().iter().zip(fields).map(|(child, field)| rename(child.clone(), field.data_type()));
+        let children = children.collect::<Result<_, _>>()?;
+        data.into_builder().data_type(to.clone()).child_data(children).build()
+    }
+    match array.data_type() == to {
+        true => Ok(array.clone()),
+        false => rename(array.to_data(), to).map(make_array).map_err(|error| error.to_string()),
+    }
 }
 
 fn exactly(array: &ArrayRef, to: &DataType) -> Result<ArrayRef, String> {

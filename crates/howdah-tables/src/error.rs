@@ -26,8 +26,16 @@ impl Error {
         Self::Invalid(format!("cannot read {path}: {cause}"))
     }
 
+    pub(crate) fn unwritable(column: &str, cause: impl std::fmt::Display) -> Self {
+        Self::Invalid(format!("cannot write the column {column}: {cause}"))
+    }
+
+    pub(crate) fn corrupt(path: &FilePath, offset: u64, cause: impl std::fmt::Display) -> Self {
+        howdah_hadoop::Error::corrupt(path, offset, cause).into()
+    }
+
     /// Keeps a store's failure as it was, so that the task is tried again if that may help.
-    fn of(error: &(dyn std::error::Error + 'static)) -> Self {
+    pub(crate) fn of(error: &(dyn std::error::Error + 'static)) -> Self {
         howdah_hadoop::Error::carried_by(error).cloned().map_or_else(|| Self::Invalid(error.to_string()), Self::Storage)
     }
 }

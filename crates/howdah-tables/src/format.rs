@@ -1,94 +1,41 @@
-//! The file formats, and how the name of a file shows its own.
+//! A format with its options for reading, and the one place that calls each format's reader.
 
+use arrow::datatypes::FieldRef;
 use howdah_hadoop::codec::Codec;
-use howdah_hadoop::{FilePath, FileStatus};
+use howdah_hadoop::input::{FileSplit, InputSplit, ReadContext, split_files};
+use howdah_hadoop::sequence::SequenceFileAsTextFormat;
+use howdah_hadoop::text::TextFormat;
+use howdah_hadoop::{Configuration, FileStatus};
 use serde::{Deserialize, Serialize};
 
-use crate::error::refuse;
+#[cfg(feature = "avro")]
+use crate::avro;
+#[cfg(feature = "delta")]
+use crate::delta;
+use crate::layout::{Density, Origin, Reading};
 use crate::options::Options;
-use crate::{Result, csv, json, parquet, text};
+#[cfg(feature = "orc")]
+use crate::orc;
+use crate::sample::COMPRESSION_RATIO;
+use crate::stored::{self, Survey};
+use crate::{Batches, Defaults, Kind, Result, csv, hive_text, json, parquet, text};
 
-/// A file format.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Kind {
-    /// Parquet.
-    Parquet,
-    /// Values with a separator between them.
-    Csv,
-    /// JSON objects.
-    Json,
-    /// Lines, as the one column `value`.
-    Text,
-}
+/// A guess for text, which has no footer to ask.
+const TEXT_ROW_BYTES: f64 = 100.0;
 
-/// Whose defaults hold for the options that a statement leaves out. They differ only for CSV.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Defaults {
-    /// For a quoted path and `STORED AS`: there is a header, and types are inferred.
-    #[default]
-    Howdah,
-    /// For `USING`: there is no header, and every column is text.
-    Spark,
-}
-
-/// A format with its options for reading.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) enum Format {
     Parquet(parquet::ReadOptions),
     Csv(csv::ReadOptions),
     Json(json::ReadOptions),
     Text(text::ReadOptions),
-}
-
-impl Kind {
-    /// The format that `USING` or `STORED AS` names.
-    pub fn named(name: &str) -> Result<Self> {
-        Ok(match &*name.to_ascii_lowercase() {
-            "parquet" | "parq" => Self::Parquet,
-            "csv" => Self::Csv,
-            "json" | "jsonl" | "ndjson" => Self::Json,
-            "text" => Self::Text,
-            _ => refuse!("the format {name} is not supported; use PARQUET, CSV, JSON or TEXT"),
-        })
-    }
-
-    /// The format that the end of a name stands for, before any codec's suffix.
-    pub fn of_path(path: &FilePath) -> Result<Option<Self>> {
-        Ok(match &*suffix(path)? {
-            "tsv" => Some(Self::Csv),
-            "txt" | "log" => Some(Self::Text),
-            suffix => Self::named(suffix).ok(),
-        })
-    }
-
-    /// Its name in SQL.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Parquet => "parquet",
-            Self::Csv => "csv",
-            Self::Json => "json",
-            Self::Text => "text",
-        }
-    }
-
-    /// The one format that the names of all of `files` stand for.
-    pub(crate) fn of_files(first: &FileStatus, files: &[FileStatus]) -> Result<Self> {
-        let of_file = |file: &FileStatus| match Self::of_path(&file.path)? {
-            Some(kind) => Ok((kind, has_tabs(&file.path))),
-            None => refuse!(
-                "the name of {} does not end in .parquet, .csv, .tsv, .json, .jsonl, .ndjson, .txt or .log; leave it \
-                 out with a glob, or name the format, as in text.`PATH` or CREATE EXTERNAL TABLE ... STORED AS",
-                file.path
-            ),
-        };
-        let format = of_file(first)?;
-        for file in files {
-            if of_file(file)? != format {
-                refuse!("{} and {} are in different formats; choose one with a glob", first.path, file.path);
-            }
-        }
-        Ok(format.0)
-    }
+    HiveText(hive_text::ReadOptions),
+    #[cfg(feature = "orc")]
+    Orc(orc::ReadOptions),
+    #[cfg(feature = "avro")]
+    Avro(avro::ReadOptions),
+    #[cfg(feature = "delta")]
+    Delta(delta::ReadOptions),
 }
 
 impl Format {
@@ -97,28 +44,110 @@ impl Format {
             Kind::Parquet => Self::Parquet(parquet::ReadOptions::new(options)?),
             Kind::Csv => Self::Csv(csv::ReadOptions::new(options, defaults)?),
             Kind::Json => Self::Json(json::ReadOptions::new(options)?),
+            Kind::HiveJson => Self::Json(json::ReadOptions::for_hive()?),
             Kind::Text => Self::Text(text::ReadOptions::new(options)?),
+            Kind::HiveText | Kind::SequenceFile | Kind::OpenCsv => {
+                Self::HiveText(hive_text::ReadOptions::new(kind, options)?)
+            }
+            #[cfg(feature = "orc")]
+            Kind::Orc => Self::Orc(orc::ReadOptions::new(options)?),
+            #[cfg(feature = "avro")]
+            Kind::Avro => Self::Avro(avro::ReadOptions::new(options)?),
+            #[cfg(not(feature = "orc"))]
+            Kind::Orc => return Err(kind.needs_feature()),
+            #[cfg(not(feature = "avro"))]
+            Kind::Avro => return Err(kind.needs_feature()),
+            Kind::Delta => crate::error::refuse!("a Delta table has its own log of files, so it cannot be a partition"),
         })
     }
-}
 
-fn suffix(path: &FilePath) -> Result<String> {
-    let mut suffixes = path.name().split('.').skip(1).collect::<Vec<_>>();
-    if Codec::of_file(path)?.is_some() {
-        suffixes.pop();
+    /// Whether its files leave it to the reader to name the columns, or to say which keys are columns.
+    pub(crate) fn takes_columns(&self) -> bool {
+        match self {
+            Self::Csv(options) => !options.has_header(),
+            other => matches!(other, Self::Json(_) | Self::Text(_) | Self::HiveText(_)),
+        }
     }
-    Ok(suffixes.pop().unwrap_or_default().to_ascii_lowercase())
-}
 
-pub(crate) fn has_tabs(path: &FilePath) -> bool {
-    suffix(path).is_ok_and(|suffix| suffix == "tsv")
-}
+    /// Whether the columns that a partition was made with stand for the table's by position, as they do for a SerDe.
+    /// Spark reads Parquet and ORC by the table's own names.
+    pub(crate) fn follows_partition_columns(&self) -> bool {
+        match self {
+            Self::Json(options) => options.is_hives,
+            #[cfg(feature = "avro")]
+            Self::Avro(options) => !options.has_schema(),
+            other => matches!(other, Self::HiveText(_)),
+        }
+    }
 
-/// The option `compression` of a format of text, where `Some(None)` asks for none.
-pub(crate) fn codec_option(options: &mut Options) -> Result<Option<Option<Codec>>> {
-    Ok(match options.text(&["compression", "codec"])?.map(|name| name.to_ascii_lowercase()).as_deref() {
-        None => None,
-        Some("uncompressed" | "none") => Some(None),
-        Some(name) => Some(Some(name.parse()?)),
-    })
+    /// The columns of the files. It reads what it must of them, and notes the habits of whatever wrote them.
+    pub(crate) fn columns(&mut self, survey: Survey) -> Result<(Vec<FieldRef>, Origin, Density)> {
+        let (files, input) = (survey.files, survey.input);
+        let (fields, origin) = match self {
+            Self::Parquet(options) => return parquet::columns(options, survey),
+            #[cfg(feature = "orc")]
+            Self::Orc(options) => return orc::columns(options, survey),
+            #[cfg(feature = "avro")]
+            Self::Avro(options) => return avro::columns(options, survey),
+            #[cfg(feature = "delta")]
+            Self::Delta(options) => return parquet::columns(&options.parquet, survey),
+            Self::Csv(options) => csv::columns(options, files, survey.declared, input),
+            Self::Json(options) => json::columns(options, files, survey.declared, input),
+            Self::Text(_) => text::columns(survey.declared),
+            Self::HiveText(options) => hive_text::columns(options, survey.declared),
+        }?;
+        let is_compressed = files.first().is_some_and(|file| matches!(Codec::of_file(&file.path), Ok(Some(_))));
+        let bytes = if is_compressed { COMPRESSION_RATIO as f64 } else { 1.0 };
+        Ok((fields, origin, Density { rows: bytes / TEXT_ROW_BYTES, bytes }))
+    }
+
+    /// Cuts `files` along their blocks, and into about `pieces` or more.
+    pub(crate) fn splits(
+        &self,
+        files: &[FileStatus],
+        pieces: usize,
+        is_cautious: bool,
+        configuration: &Configuration,
+    ) -> howdah_hadoop::Result<Vec<InputSplit>> {
+        let may_be_cut = match self {
+            Self::Csv(options) => options.may_be_cut(is_cautious),
+            Self::Json(options) => options.may_be_cut(),
+            Self::Text(options) => options.may_be_cut(),
+            Self::HiveText(options) if options.kind == Kind::SequenceFile && options.may_be_cut() => {
+                return split_files(files, &SequenceFileAsTextFormat, pieces, configuration);
+            }
+            Self::HiveText(options) => options.may_be_cut(),
+            _ => return stored::splits(files, pieces, configuration),
+        };
+        match may_be_cut {
+            true => split_files(files, &TextFormat, pieces, configuration),
+            false => Ok(files.iter().map(InputSplit::of_file).collect()),
+        }
+    }
+
+    /// The wanted columns of the rows in `part`. Fetching starts at once.
+    pub(crate) fn read(&self, reading: &Reading, part: &FileSplit, input: &ReadContext) -> Result<Batches> {
+        match self {
+            Self::Parquet(options) => parquet::read(reading, options, part, input),
+            Self::Csv(options) => csv::read(reading, options, part, input),
+            Self::Json(options) => json::read(reading, options, part, input),
+            Self::Text(options) => text::read(reading, options, part, input),
+            Self::HiveText(options) => hive_text::read(reading, options, part, input),
+            #[cfg(feature = "orc")]
+            Self::Orc(options) => orc::read(reading, options, part, input),
+            #[cfg(feature = "avro")]
+            Self::Avro(options) => avro::read(reading, options, part, input),
+            #[cfg(feature = "delta")]
+            Self::Delta(options) => delta::read(reading, options, part, input),
+        }
+    }
+
+    /// The same, for reading only `parts`.
+    pub(crate) fn narrowed_to(&self, #[cfg_attr(not(feature = "delta"), expect(unused))] parts: &[FileSplit]) -> Self {
+        match self {
+            #[cfg(feature = "delta")]
+            Self::Delta(options) => Self::Delta(options.narrowed_to(parts)),
+            other => other.clone(),
+        }
+    }
 }

@@ -7,21 +7,44 @@
 //! This is a seam with `howdah` and `howdah-sql`, not an API for programs.
 
 mod adapt;
+#[cfg(feature = "avro")]
+mod avro;
+mod batches;
+mod calendar;
+mod choices;
 mod condition;
 mod csv;
+#[cfg(feature = "delta")]
+mod delta;
+#[cfg(feature = "delta")]
+mod delta_table;
+mod encoding;
 mod error;
+mod fetch;
 pub mod folders;
 mod format;
+mod hive_text;
 mod json;
+mod kind;
+mod layout;
+#[cfg(any(feature = "avro", feature = "orc"))]
+mod legacy;
 mod lines;
 mod listing;
 mod managed;
 mod names;
+mod open;
 mod options;
+#[cfg(feature = "orc")]
+mod orc;
 pub mod parquet;
+mod partitions;
 mod rows;
 mod sample;
 mod scan;
+mod serdes;
+mod sources;
+mod stored;
 mod table;
 mod text;
 mod types;
@@ -29,15 +52,23 @@ mod value;
 mod wire;
 mod write;
 
-pub use adapt::round_decimals;
+pub use adapt::{relabel, round_decimals};
+pub use batches::Batches;
 pub use condition::{Bound, Comparison, Condition};
 pub use error::{Error, Result};
-pub use format::{Defaults, Kind};
+pub use hive_text::HiveCells;
 pub use json::write_json_lines;
+pub use kind::{Defaults, Kind};
+pub use layout::Density;
 pub use listing::{Subfolders, list_files};
-pub use names::{match_names, respell};
-pub use scan::{Batches, Scan};
-pub use table::{Definition, Density, Table};
-pub use types::map_scalars;
+pub use names::match_names;
+pub use open::Definition;
+pub use partitions::Partition;
+pub use scan::Scan;
+pub use serdes::SerDe;
+pub use sources::parse_partition_values;
+pub use table::Table;
+pub use types::{map_scalars, respell, type_name};
 pub use value::default_zone;
+pub use wire::Columns;
 pub use write::TableWriter;

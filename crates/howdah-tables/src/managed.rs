@@ -110,8 +110,16 @@ fn check_acid(folder: &FilePath) -> Result<()> {
 }
 
 fn refuse_table(marker: &FilePath, kind: &str) -> Result<()> {
+    if marker.name() == MARKERS[0].0 {
+        let root = marker.join("..");
+        refuse!(
+            "{root} holds {}, so it is {kind}, whose files may hold deleted or uncommitted rows; read all of it, as \
+             delta.`{root}` or with delta_table",
+            marker.name()
+        )
+    }
     refuse!(
-        "{} holds {}, so it is {kind}, which cannot be read yet: its files may hold deleted or uncommitted rows; \
+        "{} holds {}, so it is {kind}, which is not supported: its files may hold deleted or uncommitted rows; \
          export it to plain Parquet with the engine that wrote it",
         marker.join(".."),
         marker.name()

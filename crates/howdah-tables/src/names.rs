@@ -1,11 +1,8 @@
 //! Names of columns and fields. Hive writes them in lower case, and Spark pays no heed to case.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 
-use arrow::datatypes::{DataType, FieldRef, Fields};
-
-use crate::types::{map_children, with_type};
+use arrow::datatypes::{FieldRef, Fields};
 
 pub(crate) fn is_same_name(one: &str, other: &str) -> bool {
     one.chars().flat_map(char::to_lowercase).eq(other.chars().flat_map(char::to_lowercase))
@@ -41,31 +38,4 @@ pub fn match_names(wanted: &[&str], found: &Fields) -> Result<Vec<Option<usize>>
         };
     }
     Ok(positions)
-}
-
-/// `stored`, with the fields of its structs, at any depth, spelled as they are in `model`.
-pub fn respell(stored: &DataType, model: &DataType) -> DataType {
-    match (stored, model) {
-        (DataType::Struct(fields), DataType::Struct(models)) => {
-            let mut respelled = fields.to_vec();
-            for (model, position) in models.iter().zip(match_names(&names_of(models), fields).unwrap_or_default()) {
-                if let Some(field) = position.map(|position| &mut respelled[position]) {
-                    let data_type = respell(field.data_type(), model.data_type());
-                    *field = Arc::new(field.as_ref().clone().with_name(model.name()).with_data_type(data_type));
-                }
-            }
-            DataType::Struct(respelled.into())
-        }
-        (DataType::List(item), DataType::List(model)) => {
-            DataType::List(with_type(item, respell(item.data_type(), model.data_type())))
-        }
-        // Keys and values go by position, whatever their names.
-        (DataType::Map(entries, sorted), DataType::Map(model, _)) => {
-            let DataType::Struct(models) = model.data_type() else { return stored.clone() };
-            let mut models = models.iter().map(|model| model.data_type());
-            let pair = map_children(entries.data_type(), |half| respell(half, models.next().unwrap_or(half)));
-            DataType::Map(with_type(entries, pair), *sorted)
-        }
-        _ => stored.clone(),
-    }
 }

@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::str::FromStr;
 
+use howdah_hadoop::codec::Codec;
+
 use crate::error::refuse;
 use crate::{Kind, Result};
 
@@ -65,6 +67,15 @@ impl Options {
         let Some(text) = self.text(&[name])? else { return Ok(None) };
         let Ok(number) = text.parse() else { refuse!("the option {name} takes a number from 0 up, not {text:?}") };
         Ok(Some(number))
+    }
+
+    /// The option `compression` of a format of text, where `Some(None)` asks for none.
+    pub(crate) fn codec(&mut self) -> Result<Option<Option<Codec>>> {
+        Ok(match self.text(&["compression", "codec"])?.map(|name| name.to_ascii_lowercase()).as_deref() {
+            None => None,
+            Some("uncompressed" | "none") => Some(None),
+            Some(name) => Some(Some(name.parse()?)),
+        })
     }
 
     /// Refuses an option that is left, without repeating its value: that may be a secret.

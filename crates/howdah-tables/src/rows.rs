@@ -7,17 +7,16 @@ use howdah_hadoop::input::ReadContext;
 use serde::{Deserialize, Serialize};
 
 use crate::adapt::batch_of;
+use crate::batches::BATCH_BYTES;
 use crate::error::excerpt;
+use crate::layout::{Origin, Reading};
 use crate::lines::LineOptions;
 use crate::names::is_same_name;
 use crate::options::Options;
 use crate::sample::Sampling;
-use crate::table::Origin;
 use crate::value::{Column, Parsing, Patterns, Zone};
-use crate::{Error, Result, Scan};
+use crate::{Error, Result};
 
-/// A batch ends once this much text has gone into it.
-pub(crate) const BATCH_BYTES: usize = 8 << 20;
 pub(crate) const SAMPLE_ADVICE: &str =
     "the columns came from a sample, so declare them or set the option samplingRatio to 1";
 
@@ -106,34 +105,37 @@ pub(crate) struct Rows {
 
 impl Rows {
     pub(crate) fn new(
-        scan: &Scan,
+        reading: &Reading,
         options: &RowOptions,
         corrupt_position: Option<usize>,
         path: &FilePath,
         input: &ReadContext,
     ) -> Result<Self> {
-        let (wanted, stored) = (scan.wanted(), scan.stored());
+        let (wanted, stored) = (reading.wanted(), reading.stored());
         // Which rows are bad must not depend on which columns a query uses.
         let checks_all = options.mode == Mode::DropMalformed || corrupt_position.is_some_and(|it| wanted.contains(&it));
         let mut needed = if checks_all { Vec::from_iter(0..stored.len()) } else { wanted.clone() };
-        needed.retain(|position| Some(*position) != corrupt_position && !scan.table.from_folders.contains(position));
+        needed.retain(|position| Some(*position) != corrupt_position && !reading.table.from_folders.contains(position));
         let mut columns: Vec<_> = stored.iter().map(|_| None).collect();
         for &position in &needed {
             columns[position] = Some(Column::new(stored[position].data_type())?);
         }
         Ok(Self {
             columns,
-            parsing: Parsing { may_drop_digits: scan.table.origin == Origin::Declared, ..options.parsing(&scan.zone)? },
+            parsing: Parsing {
+                may_drop_digits: matches!(reading.table.origin, Origin::Declared | Origin::Typed),
+                ..options.parsing(&reading.zone)?
+            },
             corrupt_position,
             corrupt_texts: Column::new(&DataType::Utf8)?,
             needed,
             wanted,
-            schema: scan.wanted_schema()?,
+            schema: reading.wanted_schema()?,
             count: 0,
             bytes: 0,
-            most_rows: scan.batch_rows,
+            most_rows: reading.batch_rows,
             mode: options.mode,
-            origin: scan.table.origin,
+            origin: reading.table.origin,
             has_warned: false,
             path: path.clone(),
             input: input.clone(),

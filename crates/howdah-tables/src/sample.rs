@@ -6,10 +6,10 @@ use howdah_hadoop::input::{InputSplit, ReadContext};
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
+use crate::batches::unless_damaged;
+use crate::layout::Origin;
 use crate::lines::{LineOptions, Lines};
 use crate::options::Options;
-use crate::scan::unless_damaged;
-use crate::table::Origin;
 
 /// A guess at how much larger compressed text is once it is read.
 pub(crate) const COMPRESSION_RATIO: u64 = 5;

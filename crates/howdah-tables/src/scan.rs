@@ -1,127 +1,108 @@
 //! Reads one split of a table.
 
-use std::iter::{from_fn, once};
+use std::borrow::Cow;
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
-use arrow::datatypes::{FieldRef, SchemaRef};
-use howdah_hadoop::FilePath;
+use arrow::array::{ArrayRef, new_null_array};
+use arrow::datatypes::{Schema, SchemaRef};
 use howdah_hadoop::input::{FileSplit, InputSplit, ReadContext};
 use serde::{Deserialize, Serialize};
 
-use crate::adapt::batch_of;
-use crate::format::Format;
-use crate::table::Layout;
-use crate::{Condition, Error, Result, csv, folders, json, parquet, text};
+use crate::batches::{flatten, until_damage};
+use crate::layout::{Layout, Reading};
+use crate::sources::{Owner, Sources, parse_partition_values};
+use crate::stored::fit;
+use crate::wire::Columns;
+use crate::{Batches, Condition, Result, folders};
 
-pub(crate) const DEFAULT_BATCH_ROWS: usize = 8192;
-
-/// Rows as they are read. Getting the next blocks, so it must not be done on a worker of the runtime.
-pub type Batches = Box<dyn Iterator<Item = Result<RecordBatch>>>;
+const DEFAULT_BATCH_ROWS: usize = 8192;
 
 /// What a query reads of each file of a table.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Scan {
-    pub(crate) table: Layout,
-    projection: Vec<usize>,
-    pub(crate) condition: Condition,
-    pub(crate) batch_rows: usize,
-    pub(crate) zone: String,
+    reading: Reading,
+    sources: Arc<Sources>,
 }
 
 impl Scan {
-    pub(crate) fn new(table: Layout, projection: Vec<usize>, zone: &str) -> Self {
-        Self { table, projection, condition: Condition::ANY_ROW, batch_rows: DEFAULT_BATCH_ROWS, zone: zone.into() }
+    pub(crate) fn new(table: Layout, sources: Arc<Sources>, projection: Vec<usize>, zone: &str) -> Self {
+        let (condition, batch_rows) = (Condition::ANY_ROW, DEFAULT_BATCH_ROWS);
+        Self { reading: Reading { table, projection, condition, batch_rows, zone: zone.into() }, sources }
     }
 
     /// Lets it leave out rows that fail `condition`. It may still give some.
     #[must_use]
-    pub fn with_condition(self, condition: Condition) -> Self {
-        Self { condition, ..self }
+    pub fn with_condition(mut self, condition: Condition) -> Self {
+        self.reading.condition = condition;
+        self
     }
 
     /// Sets the most rows in a batch.
     #[must_use]
-    pub fn with_batch_rows(self, rows: usize) -> Self {
-        Self { batch_rows: rows.max(1), ..self }
+    pub fn with_batch_rows(mut self, rows: usize) -> Self {
+        self.reading.batch_rows = rows.max(1);
+        self
+    }
+
+    /// A scan that reads only `split`, and is small however many partitions the table has.
+    #[must_use]
+    pub fn narrowed_to(&self, split: &InputSplit) -> Self {
+        Self { reading: self.reading.clone(), sources: Arc::new(self.sources.narrowed_to(split.parts())) }
     }
 
     /// Where the table is, as the statement gives it.
     pub fn location(&self) -> &str {
-        &self.table.location
+        &self.reading.table.location
     }
 
-    /// The columns that the table's files have.
-    pub(crate) fn stored(&self) -> &[FieldRef] {
-        &self.table.columns.fields()[..self.table.stored_count]
-    }
-
-    /// The positions of the columns that a format's reader must give, in order.
-    pub(crate) fn wanted(&self) -> Vec<usize> {
-        self.projection.iter().copied().filter(|column| !self.table.from_folders.contains(column)).collect()
-    }
-
-    pub(crate) fn wanted_schema(&self) -> Result<SchemaRef> {
-        Ok(Arc::new(self.table.columns.project(&self.wanted())?))
+    /// All of the table's columns.
+    pub fn table_schema(&self) -> &SchemaRef {
+        &self.reading.table.columns
     }
 
     /// The rows of `split`. Stop at the first error.
     pub fn read(self, split: &InputSplit, input: ReadContext) -> Batches {
-        Box::new(split.open_parts(move |part| self.open(part, &input)).flat_map(flatten))
+        let open = move |part: &FileSplit| match self.sources.owners.is_empty() {
+            true => vec![self.open(part, None, &input)],
+            false => self.sources.owners_of(part.path()).map(|owner| self.open(part, Some(owner), &input)).collect(),
+        };
+        Box::new(split.open_parts(open).flatten().flat_map(flatten))
     }
 
-    fn open(&self, part: &FileSplit, input: &ReadContext) -> Result<Batches> {
-        let batches = match &self.table.format {
-            Format::Parquet(options) => parquet::read(self, options, part, input),
-            Format::Csv(options) => csv::read(self, options, part, input),
-            Format::Json(options) => json::read(self, options, part, input),
-            Format::Text(options) => text::read(self, options, part, input),
-        }?;
-        let schema = Arc::new(self.table.columns.project(&self.projection)?);
-        let from_folder = |(column, field): (&usize, &FieldRef)| {
-            let value = || folders::values([part.path()], field, &self.zone);
-            self.table.from_folders.contains(column).then(value).transpose()
-        };
-        let from_folders = self.projection.iter().zip(schema.fields()).map(from_folder).collect::<Result<Vec<_>>>()?;
-        Ok(Box::new(until_damage(batches, part.path(), input).map(move |batch| {
+    fn open(&self, part: &FileSplit, owner: Option<&Owner>, input: &ReadContext) -> Result<Batches> {
+        let form = &self.sources.forms[owner.map_or(0, |owner| owner.form)];
+        let reading = form.columns.as_ref().map_or(Cow::Borrowed(&self.reading), |own| Cow::Owned(self.through(own)));
+        let batches = until_damage(form.format.read(&reading, part, input)?, part.path(), input);
+        let constant = |&column: &usize| (!reading.is_stored(column)).then(|| self.constant(column, part, owner));
+        let constants: Vec<_> = reading.projection.iter().map(|it| constant(it).transpose()).collect::<Result<_>>()?;
+        let schema = Arc::new(self.reading.table.columns.project(&reading.projection)?);
+        let path = part.path().clone();
+        Ok(Box::new(batches.map(move |batch| {
             let batch = batch?;
-            let (mut stored, mut columns) = (batch.columns().iter().cloned(), Vec::new());
-            for value in &from_folders {
-                match value {
-                    Some(value) => columns.push(folders::repeat(value, batch.num_rows())?),
-                    None => columns.extend(stored.next()),
-                }
-            }
-            Ok(batch_of(&schema, columns, batch.num_rows())?)
+            let (mut stored, rows) = (batch.columns().iter().cloned(), batch.num_rows());
+            fit(&path, &schema, rows, |position| match &constants[position] {
+                Some(value) => Some(folders::repeat(value, rows).map_err(|error| error.to_string())),
+                None => stored.next().map(Ok),
+            })
         })))
     }
-}
 
-pub(crate) fn flatten(opened: Result<Batches>) -> Batches {
-    opened.unwrap_or_else(|error| Box::new(once(Err(error))))
-}
+    /// The same reading, of files whose first columns are `own` and that lack the rest.
+    fn through(&self, own: &Columns) -> Reading {
+        let (mut reading, count) = (self.reading.clone(), own.fields().len());
+        let fields = [own.fields(), &reading.table.columns.fields()[count..]].concat();
+        (reading.table.columns, reading.table.stored_count) = (Columns(Arc::new(Schema::new(fields))), count);
+        reading
+    }
 
-/// The batches that `next` gives until it gives none.
-pub(crate) fn batches(mut next: impl FnMut() -> Result<Option<RecordBatch>> + 'static) -> Batches {
-    Box::new(from_fn(move || next().transpose()))
-}
-
-/// Ends `batches` at their first error, without it if the file is damaged and the job asks to skip such files.
-pub(crate) fn until_damage(batches: Batches, path: &FilePath, input: &ReadContext) -> Batches {
-    let (mut batches, path, input) = (Some(batches), path.clone(), input.clone());
-    Box::new(from_fn(move || {
-        let next = unless_damaged(batches.as_mut()?.next()?, &path, &input).transpose();
-        if !matches!(next, Some(Ok(_))) {
-            batches = None;
+    /// The one value that `column` has in all rows of `part`.
+    fn constant(&self, column: usize, part: &FileSplit, owner: Option<&Owner>) -> Result<ArrayRef> {
+        let Reading { table, zone, .. } = &self.reading;
+        let field = table.columns.field(column);
+        match (table.from_folders.iter().position(|position| *position == column), owner) {
+            (Some(index), Some(owner)) => parse_partition_values([owner.values[index].as_deref()], field, zone),
+            (Some(_), None) => folders::values([part.path()], field, zone),
+            (None, _) => Ok(new_null_array(field.data_type(), 1)),
         }
-        next
-    }))
-}
-
-/// `None` if `read` met damage and the job asks to skip the rest of such files.
-pub(crate) fn unless_damaged<T>(read: Result<T>, path: &FilePath, input: &ReadContext) -> Result<Option<T>> {
-    match read {
-        Err(Error::Storage(error)) => Ok(input.skip_if_corrupt(path, error).map(|()| None)?),
-        read => read.map(Some),
     }
 }

@@ -8,14 +8,13 @@ use howdah_hadoop::input::{FileSplit, ReadContext};
 use serde::{Deserialize, Serialize};
 
 use crate::adapt::batch_of;
+use crate::batches::{BATCH_BYTES, batches};
 use crate::error::refuse;
+use crate::layout::{Origin, Reading};
 use crate::lines::{LineOptions, Lines};
 use crate::options::Options;
-use crate::rows::BATCH_BYTES;
-use crate::scan::batches;
-use crate::table::Origin;
 use crate::types::field;
-use crate::{Batches, Result, Scan};
+use crate::{Batches, Result};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct ReadOptions {
@@ -45,10 +44,10 @@ pub(crate) fn columns(declared: Vec<FieldRef>) -> Result<(Vec<FieldRef>, Origin)
     check_columns(&fields).map(|()| (fields, Origin::Declared))
 }
 
-pub(crate) fn read(scan: &Scan, options: &ReadOptions, part: &FileSplit, input: &ReadContext) -> Result<Batches> {
-    let (mut lines, schema) = (Lines::open(part, &options.lines, input)?, scan.wanted_schema()?);
+pub(crate) fn read(reading: &Reading, options: &ReadOptions, part: &FileSplit, input: &ReadContext) -> Result<Batches> {
+    let (mut lines, schema) = (Lines::open(part, &options.lines, input)?, reading.wanted_schema()?);
     let (most_rows, advance) =
-        (scan.batch_rows, if options.is_one_row { Lines::advance_to_end } else { Lines::advance });
+        (reading.batch_rows, if options.is_one_row { Lines::advance_to_end } else { Lines::advance });
     Ok(batches(move || {
         let mut values = StringBuilder::new();
         while values.len() < most_rows && values.values_slice().len() < BATCH_BYTES && advance(&mut lines)? {

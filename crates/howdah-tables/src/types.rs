@@ -110,7 +110,7 @@ pub(crate) fn interval_as_integer(data_type: &DataType) -> Option<DataType> {
 }
 
 /// A type as SQL writes it.
-pub(crate) fn type_name(data_type: &DataType) -> String {
+pub fn type_name(data_type: &DataType) -> String {
     use DataType::*;
     match spark_type(data_type) {
         Int8 => "TINYINT".into(),
@@ -195,5 +195,32 @@ fn widen(narrow: &DataType, wide: &DataType) -> Option<DataType> {
             ((whole + scale) as u8 <= DECIMAL128_MAX_PRECISION).then_some(Decimal128((whole + scale) as u8, scale))
         }
         _ => None,
+    }
+}
+
+/// `stored`, with the fields of its structs, at any depth, spelled as they are in `model`.
+pub fn respell(stored: &DataType, model: &DataType) -> DataType {
+    match (stored, model) {
+        (DataType::Struct(fields), DataType::Struct(models)) => {
+            let mut respelled = fields.to_vec();
+            for (model, position) in models.iter().zip(match_names(&names_of(models), fields).unwrap_or_default()) {
+                if let Some(field) = position.map(|position| &mut respelled[position]) {
+                    let data_type = respell(field.data_type(), model.data_type());
+                    *field = Arc::new(field.as_ref().clone().with_name(model.name()).with_data_type(data_type));
+                }
+            }
+            DataType::Struct(respelled.into())
+        }
+        (DataType::List(item), DataType::List(model)) => {
+            DataType::List(with_type(item, respell(item.data_type(), model.data_type())))
+        }
+        // Keys and values go by position, whatever their names.
+        (DataType::Map(entries, sorted), DataType::Map(model, _)) => {
+            let DataType::Struct(models) = model.data_type() else { return stored.clone() };
+            let mut models = models.iter().map(|model| model.data_type());
+            let pair = map_children(entries.data_type(), |half| respell(half, models.next().unwrap_or(half)));
+            DataType::Map(with_type(entries, pair), *sorted)
+        }
+        _ => stored.clone(),
     }
 }

@@ -12,8 +12,9 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 /// Arrow's reader of streams stops at 64 levels of nesting. That of files can be told a number.
 const MOST_LEVELS: usize = 1000;
 
+/// A schema that serde can write.
 #[derive(Clone, Debug)]
-pub(crate) struct Columns(pub(crate) SchemaRef);
+pub struct Columns(pub SchemaRef);
 
 impl Deref for Columns {
     type Target = SchemaRef;

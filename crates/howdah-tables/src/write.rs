@@ -1,26 +1,23 @@
 //! Writes a task's rows as pending files, in partition folders, for the driver to commit.
 
 use std::collections::HashMap;
-use std::io::Write;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::compute::partition;
 use arrow::datatypes::{DataType, Schema, SchemaRef, TimeUnit};
-use howdah_hadoop::codec::{Codec, Encoder};
 use howdah_hadoop::{FilePath, PartWriter, PendingFile};
 use serde::{Deserialize, Serialize};
 
 use crate::adapt::{adapt, batch_of};
+use crate::encoding::{Body, Encoding};
 use crate::error::refuse;
-use crate::format::{codec_option, has_tabs};
 use crate::names::match_names;
 use crate::options::Options;
-use crate::parquet::ParquetWriter;
 use crate::types::{change_scalars, spark_fields, type_name};
 use crate::value::Zone;
 use crate::wire::Columns;
-use crate::{Error, Kind, Result, csv, folders, json, parquet, text};
+use crate::{Error, Kind, Result, folders};
 
 /// A row group ends at this size in memory, or sooner if memory is short.
 const ROW_GROUP_BYTES: usize = 256 << 20;
@@ -28,9 +25,7 @@ const ROW_GROUP_BYTES: usize = 256 << 20;
 /// How rows become the files of a table.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct TableWriter {
-    format: Format,
-    /// What compresses a format of text.
-    codec: Option<Codec>,
+    encoding: Encoding,
     /// The columns of a file, in Spark's types.
     stored: Columns,
     /// The positions of those columns in the rows, and of the ones that name folders.
@@ -39,23 +34,10 @@ pub struct TableWriter {
     zone: Zone,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
-enum Format {
-    Parquet(parquet::WriteOptions),
-    Csv(csv::WriteOptions),
-    Json(json::WriteOptions),
-    Text,
-}
-
 struct File {
     folder: String,
     schema: SchemaRef,
     body: Body,
-}
-
-enum Body {
-    Parquet(Box<ParquetWriter<PartWriter>>),
-    Text(Box<Encoder<PartWriter>>),
 }
 
 impl TableWriter {
@@ -73,21 +55,18 @@ impl TableWriter {
         if columns.is_empty() {
             refuse!("PARTITIONED BY must leave a column for the files");
         }
-        // Spark refuses a file with a column of no type.
+        // Spark refuses a file with a column of no type, and has no nanoseconds.
         let typed = change_scalars(&spark_fields(schema.project(&columns)?.fields()), |scalar| match scalar {
             DataType::Null => DataType::Utf8,
+            DataType::Timestamp(_, zone) if matches!(kind, Kind::Orc | Kind::Avro) => {
+                DataType::Timestamp(TimeUnit::Microsecond, zone.clone())
+            }
             other => other.clone(),
         });
-        let (mut options, zone, implied) = (Options::new(options), Zone::parse(zone)?, Codec::of_file(target)?);
-        let format = match kind {
-            Kind::Parquet => Format::Parquet(parquet::WriteOptions::new(&mut options, implied)?),
-            Kind::Csv => Format::Csv(csv::WriteOptions::new(&mut options, typed.fields(), has_tabs(target), &zone)?),
-            Kind::Json => Format::Json(json::WriteOptions::new(&mut options, &zone)?),
-            Kind::Text => text::check_columns(typed.fields()).map(|()| Format::Text)?,
-        };
-        let codec = if kind == Kind::Parquet { None } else { codec_option(&mut options)?.unwrap_or(implied) };
+        let (mut options, zone) = (Options::new(options), Zone::parse(zone)?);
+        let encoding = Encoding::new(kind, &mut options, target, typed.fields(), &zone)?;
         options.finish(kind)?;
-        Ok(Self { format, codec, stored: Columns(typed), columns, partition_columns, zone })
+        Ok(Self { encoding, stored: Columns(typed), columns, partition_columns, zone })
     }
 
     /// The positions of the columns that name folders. Rows that are sorted by them make the fewest files.
@@ -109,9 +88,9 @@ impl TableWriter {
             // NULL and the empty string share a folder, yet need not be neighbours.
             let visit = visits.entry(folder.clone()).and_modify(|visit| *visit += 1).or_default();
             let again = if *visit == 0 { String::new() } else { format!("-{visit}") };
-            let suffix = self.codec.map_or("", Codec::extension);
-            let part = create(&format!("{folder}part-{index:05}{again}.{}{suffix}", self.extension()))?;
-            self.begin(part, folder, schema, ROW_GROUP_BYTES.min(memory / 4))
+            let part = create(&format!("{folder}part-{index:05}{again}.{}", self.encoding.extension()))?;
+            let body = self.encoding.begin(part, schema.clone(), ROW_GROUP_BYTES.min(memory / 4))?;
+            Ok::<_, Error>(File { folder, schema, body })
         };
         let mut schema = self.schema_for_spark();
         for batch in batches.filter(|batch| batch.num_rows() > 0) {
@@ -129,7 +108,7 @@ impl TableWriter {
                     Some(file) => file,
                     None => open.insert(begin(folder, schema.clone())?),
                 };
-                self.append(file, &run)?;
+                file.body.append(&run)?;
             }
         }
         // An empty result still needs a file to carry its columns.
@@ -140,18 +119,9 @@ impl TableWriter {
         Ok((files, rows))
     }
 
-    fn extension(&self) -> &'static str {
-        match &self.format {
-            Format::Parquet(_) => "parquet",
-            Format::Csv(options) => options.extension(),
-            Format::Json(_) => "json",
-            Format::Text => "txt",
-        }
-    }
-
     fn schema_for_spark(&self) -> SchemaRef {
-        change_scalars(self.stored.fields(), |scalar| match (scalar, &self.format) {
-            (DataType::Timestamp(_, zone), Format::Parquet(_)) => {
+        change_scalars(self.stored.fields(), |scalar| match (scalar, &self.encoding) {
+            (DataType::Timestamp(_, zone), Encoding::Parquet(_)) => {
                 DataType::Timestamp(TimeUnit::Microsecond, zone.clone())
             }
             _ => scalar.clone(),
@@ -170,49 +140,15 @@ impl TableWriter {
 
     fn as_stored(&self, batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
         let columns = self.columns.iter().zip(schema.fields()).map(|(&index, field)| {
-            adapt(batch.column(index), field.data_type())
-                .map_err(|cause| Error::Invalid(format!("cannot write the column {}: {cause}", field.name())))
+            adapt(batch.column(index), field.data_type()).map_err(|cause| Error::unwritable(field.name(), cause))
         });
         Ok(batch_of(schema, columns.collect::<Result<_>>()?, batch.num_rows())?)
-    }
-
-    fn begin(&self, part: PartWriter, folder: String, schema: SchemaRef, row_group_bytes: usize) -> Result<File> {
-        let body = match &self.format {
-            Format::Parquet(options) => {
-                Body::Parquet(Box::new(ParquetWriter::new(part, schema.clone(), options, row_group_bytes)?))
-            }
-            format => {
-                let mut out = Encoder::new(self.codec, part)?;
-                if let Format::Csv(options) = format {
-                    out.write_all(options.header(schema.fields())?.as_bytes())?;
-                }
-                Body::Text(Box::new(out))
-            }
-        };
-        Ok(File { folder, schema, body })
-    }
-
-    fn append(&self, file: &mut File, batch: &RecordBatch) -> Result<()> {
-        let (mut text, out) = match &mut file.body {
-            Body::Parquet(writer) => return writer.write(batch),
-            Body::Text(out) => (String::new(), out),
-        };
-        match &self.format {
-            Format::Csv(options) => options.write(batch, &mut text)?,
-            Format::Json(options) => options.write(batch, &mut text)?,
-            Format::Text | Format::Parquet(_) => text::write(batch, &mut text),
-        }
-        Ok(out.write_all(text.as_bytes())?)
     }
 }
 
 impl File {
     fn finish(self) -> Result<PendingFile> {
-        let part = match self.body {
-            Body::Parquet(writer) => writer.finish()?,
-            Body::Text(out) => out.finish()?,
-        };
-        Ok(part.finish()?)
+        Ok(self.body.finish()?.finish()?)
     }
 }
 

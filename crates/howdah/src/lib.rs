@@ -65,6 +65,8 @@ mod partitioner;
 mod rdd;
 mod report;
 mod roles;
+#[cfg(feature = "parquet")]
+mod rows;
 mod sources;
 mod spark_settings;
 #[cfg(feature = "sql")]

@@ -87,11 +87,13 @@ impl ReadContext {
         std::mem::take(&mut self.0.skipped_files.lock())
     }
 
-    pub(super) fn file_systems(&self) -> &FileSystems {
+    /// The stores that it reads from.
+    pub fn file_systems(&self) -> &FileSystems {
         &self.0.fs
     }
 
-    pub(super) fn runtime(&self) -> &Handle {
+    /// Where its fetches run.
+    pub fn runtime(&self) -> &Handle {
         &self.0.runtime
     }
 

@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use super::options::Header;
 use super::records::Records;
 use crate::error::excerpt;
+use crate::layout::Origin;
 use crate::names::is_same_name;
-use crate::table::Origin;
 use crate::value::{Guess, Parsing};
 use crate::{Error, Result};
 

@@ -12,21 +12,18 @@ mod records;
 mod write;
 
 use arrow::array::RecordBatch;
-use arrow::datatypes::FieldRef;
 use howdah_hadoop::input::{FileSplit, ReadContext};
 
 pub(crate) use self::infer::columns;
-pub(crate) use self::options::ReadOptions;
 use self::options::{Header, Nulls};
+pub(crate) use self::options::{ReadOptions, check_columns};
 use self::records::Records;
 pub(crate) use self::write::WriteOptions;
-use crate::error::refuse;
+use crate::batches::batches;
+use crate::layout::{Origin, Reading};
 use crate::lines::{Lines, is_cut};
 use crate::rows::Rows;
-use crate::scan::batches;
-use crate::table::Origin;
-use crate::types::type_name;
-use crate::{Batches, Error, Result, Scan};
+use crate::{Batches, Error, Result};
 
 struct Reader {
     records: Records,
@@ -39,8 +36,8 @@ struct Reader {
     origin: Origin,
 }
 
-pub(crate) fn read(scan: &Scan, options: &ReadOptions, part: &FileSplit, input: &ReadContext) -> Result<Batches> {
-    let (stored, origin) = (scan.stored(), scan.table.origin);
+pub(crate) fn read(reading: &Reading, options: &ReadOptions, part: &FileSplit, input: &ReadContext) -> Result<Batches> {
+    let (stored, origin) = (reading.stored(), reading.table.origin);
     // A header may have that name too.
     let corrupt = stored.iter().position(|field| origin == Origin::Declared && options.rows.is_corrupt_column(field));
     let filled = stored.iter().enumerate().filter(|(position, _)| Some(*position) != corrupt);
@@ -49,7 +46,7 @@ pub(crate) fn read(scan: &Scan, options: &ReadOptions, part: &FileSplit, input: 
     let lines = Lines::open(part, &options.rows.lines, input)?;
     let mut reader = Reader {
         records: Records::new(lines, options, is_guess, Some(columns.len())),
-        rows: Rows::new(scan, &options.rows, corrupt, part.path(), input)?,
+        rows: Rows::new(reading, &options.rows, corrupt, part.path(), input)?,
         nulls: options.nulls()?,
         columns,
         header: if part.start() == 0 { options.header } else { Header::Absent },
@@ -87,16 +84,5 @@ impl Reader {
             self.rows.end_row(self.records.text(), self.records.line(), fault)?;
         }
         self.rows.take_batch()
-    }
-}
-
-fn check_columns(fields: &[FieldRef]) -> Result<()> {
-    match fields.iter().find(|field| field.data_type().is_nested()) {
-        Some(field) => refuse!(
-            "the column {} is of type {}, which CSV cannot hold; use JSON or Parquet, or make it a STRING",
-            field.name(),
-            type_name(field.data_type())
-        ),
-        None => Ok(()),
     }
 }

@@ -1,6 +1,6 @@
 //! The options for reading CSV.
 
-use arrow::datatypes::DataType;
+use arrow::datatypes::{DataType, FieldRef};
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
@@ -8,6 +8,7 @@ use super::fields::Syntax;
 use crate::error::refuse;
 use crate::options::Options;
 use crate::rows::{Mode, RowOptions};
+use crate::types::type_name;
 use crate::{Defaults, Error, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -29,7 +30,7 @@ pub(crate) struct ReadOptions {
     pub(super) comment: Option<u8>,
     pub(super) skipped_lines: u64,
     pub(super) allows_short_rows: bool,
-    pub(super) infers_types: bool,
+    pub(crate) infers_types: bool,
     pub(super) has_spark_defaults: bool,
     /// Which of these an option names, so that the files are not asked.
     pub(super) has_delimiter: bool,
@@ -89,6 +90,10 @@ impl ReadOptions {
         self.syntax.quote.is_some() && self.rows.is_multi_line.unwrap_or(self.rows.mode == Mode::FailFast)
     }
 
+    pub(crate) fn has_header(&self) -> bool {
+        self.header != Header::Absent
+    }
+
     pub(crate) fn may_be_cut(&self, is_cautious: bool) -> bool {
         let is_unsafe = self.spans_lines() && (is_cautious || self.rows.is_multi_line == Some(true));
         self.rows.lines.may_be_cut() && self.skipped_lines == 0 && !is_unsafe
@@ -120,5 +125,16 @@ impl Nulls {
         self.0.as_deref() == Some(text)
             || self.1.as_ref().is_some_and(|regex| regex.is_match(text))
             || (is_blank && !is_empty_string())
+    }
+}
+
+pub(crate) fn check_columns(fields: &[FieldRef]) -> Result<()> {
+    match fields.iter().find(|field| field.data_type().is_nested()) {
+        Some(field) => refuse!(
+            "the column {} is of type {}, which CSV cannot hold; use JSON or Parquet, or make it a STRING",
+            field.name(),
+            type_name(field.data_type())
+        ),
+        None => Ok(()),
     }
 }

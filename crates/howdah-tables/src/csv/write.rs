@@ -4,8 +4,8 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::FieldRef;
 use serde::{Deserialize, Serialize};
 
-use super::check_columns;
 use super::fields::Syntax;
+use super::options::check_columns;
 use crate::Result;
 use crate::error::{excerpt, refuse};
 use crate::options::Options;

@@ -6,14 +6,14 @@ use arrow::datatypes::{DataType, FieldRef};
 use howdah_hadoop::FileStatus;
 use howdah_hadoop::input::ReadContext;
 
-use super::ReadOptions;
+use super::options::ReadOptions;
 use super::records::Records;
 use super::tape::{Token, Value};
 use crate::Result;
 use crate::error::refuse;
+use crate::layout::Origin;
 use crate::rows::{Mode, bad_row};
 use crate::sample::Sampling;
-use crate::table::Origin;
 use crate::types::{field, list_of};
 use crate::value::Guess;
 

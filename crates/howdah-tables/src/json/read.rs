@@ -6,16 +6,16 @@ use arrow::datatypes::{DataType, FieldRef, TimeUnit};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use howdah_hadoop::input::{FileSplit, ReadContext};
 
-use super::ReadOptions;
+use super::options::ReadOptions;
 use super::records::Records;
 use super::tape::{Token, Value};
+use crate::batches::batches;
+use crate::layout::{Origin, Reading};
 use crate::lines::Lines;
 use crate::rows::{Mode, Rows, SAMPLE_ADVICE};
-use crate::scan::batches;
-use crate::table::Origin;
 use crate::types::key_and_value;
 use crate::value::{Column, Parsing, Values};
-use crate::{Batches, Error, Result, Scan};
+use crate::{Batches, Error, Result};
 
 /// Finds the fields of a struct by their keys. For a list or map, it finds those of its items.
 #[derive(Default)]
@@ -33,15 +33,19 @@ struct Filler<'a> {
     unknown: Option<String>,
 }
 
-pub(crate) fn read(scan: &Scan, options: &ReadOptions, part: &FileSplit, input: &ReadContext) -> Result<Batches> {
+pub(crate) fn read(reading: &Reading, options: &ReadOptions, part: &FileSplit, input: &ReadContext) -> Result<Batches> {
     let mut records = Records::new(Lines::open(part, &options.rows.lines, input)?, options.is_multi_line());
     let is_permissive = options.rows.mode == Mode::Permissive;
-    let corrupt = scan.stored().iter().position(|field| is_permissive && options.rows.is_corrupt_column(field));
-    let (mut rows, keys) = (Rows::new(scan, &options.rows, corrupt, part.path(), input)?, Keys::of(scan.stored()));
-    let notes_unknown = scan.table.origin == Origin::Sampled;
+    let corrupt = reading.stored().iter().position(|field| is_permissive && options.rows.is_corrupt_column(field));
+    let mut rows = Rows::new(reading, &options.rows, corrupt, part.path(), input)?;
+    let mut keys = Keys::of(reading.stored());
+    for position in (0..keys.fields.len()).filter(|_| options.is_hives) {
+        keys.positions.entry(format!("_col{position}")).or_insert(position);
+    }
+    let notes_unknown = reading.table.origin == Origin::Sampled;
     // A query that uses only some columns would not have used one more.
-    let stored_too = scan.table.from_folders.iter().filter(|position| **position < scan.stored().len()).count();
-    let wants_all = scan.wanted().len() + stored_too == scan.stored().len();
+    let stored_too = reading.table.from_folders.iter().filter(|position| **position < reading.stored().len()).count();
+    let wants_all = reading.wanted().len() + stored_too == reading.stored().len();
     let must_place_faults = options.rows.mode == Mode::FailFast;
     Ok(batches(move || {
         while !rows.is_full() && records.advance()? {

@@ -1,20 +1,27 @@
 //! What a file says about itself, with the mistakes of old writers put right.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Fields, Schema, TimeUnit};
+use bytes::Bytes;
 use howdah_hadoop::FileVersion;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
 use parquet::basic::{ConvertedType, LogicalType, Type};
 use parquet::errors::ParquetError;
 use parquet::file::metadata::{FileMetaData, ParquetMetaData, ParquetMetaDataReader, RowGroupMetaData};
-use parquet::schema::types::ColumnDescriptor;
+use parquet::schema::types::{BasicTypeInfo, ColumnDescriptor, Type as SchemaNode};
 
-use super::fetch::Fetcher;
 use super::foreign::without_foreign_fields;
+use super::spark_schema;
+use crate::calendar::{Calendars, Rebase};
+use crate::fetch::Fetcher;
+use crate::stored::guarded;
 use crate::types::{map_scalars, timestamp, with_type};
 use crate::{Error, Result};
+
+/// The footer's length and `PAR1`.
+const TRAILER_BYTES: u64 = 8;
 
 pub(super) struct Footer {
     pub(super) metadata: ArrowReaderMetadata,
@@ -24,12 +31,10 @@ pub(super) struct Footer {
 
 /// Runs a step of the Parquet library, which panics on some damage. Any failure is the file's, at byte `offset`.
 pub(super) fn decode<T>(file: &FileVersion, offset: u64, step: impl FnOnce() -> Result<T, ParquetError>) -> Result<T> {
-    match catch_unwind(AssertUnwindSafe(step)) {
-        Ok(Ok(value)) => Ok(value),
-        Ok(Err(ParquetError::NYI(what))) => Err(unsupported(file, what)),
-        Ok(Err(error)) => Err(howdah_hadoop::Error::corrupt(&file.path, offset, error).into()),
-        Err(_) => Err(howdah_hadoop::Error::corrupt(&file.path, offset, "its bytes are not valid Parquet").into()),
-    }
+    guarded(&file.path, offset, "Parquet", step)?.map_err(|error| match error {
+        ParquetError::NYI(what) => unsupported(file, what),
+        error => Error::corrupt(&file.path, offset, error),
+    })
 }
 
 fn unsupported(file: &FileVersion, what: impl std::fmt::Display) -> Error {
@@ -38,7 +43,7 @@ fn unsupported(file: &FileVersion, what: impl std::fmt::Display) -> Error {
 
 impl Footer {
     pub(super) fn read(fetcher: &mut Fetcher, file: &FileVersion) -> Result<Self> {
-        let bytes = fetcher.footer()?;
+        let bytes = fetch(fetcher, file)?;
         let start = file.length.saturating_sub(bytes.len() as u64);
         let metadata = Arc::new(decode(file, start, || repair(parse(&bytes)?, file))?);
         // Spark pays no heed to the Arrow types that some writers note.
@@ -81,6 +86,27 @@ impl Footer {
         Some(pair.value.as_deref().unwrap_or_default())
     }
 
+    /// `unsigned` are the calendars if Spark did not write it, and `zone` is the session's.
+    pub(super) fn rebase(&self, unsigned: Calendars, zone: &str) -> Rebase {
+        Rebase::new(|key| self.value_of(key), unsigned, zone)
+    }
+
+    /// Whether the column at `position` is or holds a VARIANT. Spark 4.0 says so only in its own schema.
+    pub(super) fn has_variant(&self, position: usize) -> bool {
+        let is_marked = |node: &BasicTypeInfo| matches!(node.logical_type_ref(), Some(LogicalType::Variant { .. }));
+        let field = &self.fields()[position];
+        field.data_type().is_nested()
+            && (find(self.about().schema_descr().get_column_root(self.leaves[position][0]), &is_marked).is_some()
+                || spark_schema::has_variant(self.value_of(spark_schema::KEY), field.name()))
+    }
+
+    /// The name of a field whose id stands for another name in `names_by_id`.
+    pub(super) fn misnamed(&self, names_by_id: &HashMap<i32, String>) -> Option<&str> {
+        let is_misnamed =
+            |node: &BasicTypeInfo| node.has_id() && names_by_id.get(&node.id()).is_some_and(|it| it != node.name());
+        find(self.about().schema(), &is_misnamed).map(SchemaNode::name)
+    }
+
     pub(super) fn rows(&self) -> f64 {
         self.about().num_rows() as f64
     }
@@ -90,6 +116,24 @@ impl Footer {
         let pages: f64 = self.groups().iter().map(|group| group.total_byte_size() as f64).sum();
         pages.max(self.rows() * self.fields().len() as f64 * 8.0)
     }
+}
+
+/// The first of `node` and the nodes inside it that passes `test`.
+fn find<'a>(node: &'a SchemaNode, test: &dyn Fn(&BasicTypeInfo) -> bool) -> Option<&'a SchemaNode> {
+    let children = if node.is_group() { node.get_fields() } else { &[] };
+    test(node.get_basic_info()).then_some(node).or_else(|| children.iter().find_map(|child| find(child, test)))
+}
+
+fn fetch(fetcher: &mut Fetcher, file: &FileVersion) -> Result<Bytes> {
+    let path = &file.path;
+    let length = match fetcher.tail()?.last_chunk() {
+        Some(&[a, b, c, d, b'P', b'A', b'R', b'1']) => u64::from(u32::from_le_bytes([a, b, c, d])),
+        Some([.., b'P', b'A', b'R', b'E']) => return Err(Error::reading(path, "encrypted Parquet is not supported")),
+        _ => return Err(Error::corrupt(path, file.length, "it has no footer, and may not be Parquet at all")),
+    };
+    let end = file.length - TRAILER_BYTES;
+    let start = end.checked_sub(length).ok_or_else(|| Error::corrupt(path, end, "its footer is longer than it"))?;
+    Ok(fetcher.range(start..end)?)
 }
 
 fn parse(footer: &[u8]) -> Result<ParquetMetaData, ParquetError> {

@@ -1,37 +1,41 @@
 //! Reads the row groups of a split. It holds the wanted columns of one at a time, as they are stored.
 
 use std::collections::{HashMap, VecDeque};
-use std::iter::once_with;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, RecordBatch, new_null_array};
+use arrow::array::{ArrayRef, RecordBatch};
+use arrow::compute::filter_record_batch;
 use arrow::datatypes::{Fields, Schema, SchemaRef};
 use howdah_hadoop::FileVersion;
 use howdah_hadoop::input::{FileSplit, ReadContext};
 use parquet::DecodeResult;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::push_decoder::{ParquetPushDecoder, ParquetPushDecoderBuilder};
+use parquet::basic::Type;
 use parquet::file::metadata::RowGroupMetaData;
 
-use super::calendar::{Calendars, Rebase};
-use super::fetch::Fetcher;
 use super::footer::{Footer, decode, start_and_middle};
 use super::statistics::summarize;
-use crate::adapt::{adapt, batch_of};
+use crate::batches::{BATCH_BYTES, batches, lazily};
+use crate::calendar::{Calendars, Rebase};
 use crate::condition::Summary;
+use crate::fetch::Fetcher;
 use crate::names::{match_names, names_of};
-use crate::rows::BATCH_BYTES;
-use crate::scan::{batches, flatten};
+use crate::stored::fit;
 use crate::{Batches, Condition, Error, Result};
 
 /// How to read a file.
-pub(super) struct Request {
+pub(crate) struct Request {
     /// The columns that `condition` counts.
-    pub(super) table: Fields,
+    pub(crate) table: Fields,
     pub(super) condition: Condition,
     pub(super) batch_rows: usize,
     pub(super) calendars: Calendars,
     pub(super) zone: String,
+    /// The numbers of the file's rows to leave out, in rising order.
+    pub(crate) deleted: Vec<u64>,
+    /// The name that a field with each of these ids must have.
+    pub(crate) names_by_id: HashMap<i32, String>,
 }
 
 struct Reader {
@@ -44,7 +48,9 @@ struct Reader {
     positions: Vec<Option<usize>>,
     decoded: Vec<usize>,
     batch_rows: usize,
-    waiting: VecDeque<usize>,
+    deleted: Vec<u64>,
+    /// Row groups, each with the number of its first row.
+    waiting: VecDeque<(usize, u64)>,
     current: Option<Group>,
 }
 
@@ -52,20 +58,26 @@ struct Reader {
 struct Group {
     decoder: Option<ParquetPushDecoder>,
     start: u64,
+    next_row: u64,
     rows_left: usize,
 }
 
 impl Request {
+    /// A request for every row.
+    pub(super) fn new(batch_rows: usize, zone: &str) -> Self {
+        let (table, calendars, deleted, names_by_id) = Default::default();
+        Self { table, condition: Condition::ANY_ROW, batch_rows, calendars, zone: zone.into(), deleted, names_by_id }
+    }
+
     /// Starts fetching the footer, and leaves the rest to the first batch.
-    pub(super) fn start(
+    pub(crate) fn start(
         self,
         part: &FileSplit,
         input: &ReadContext,
         choose: impl FnOnce(&Fields) -> Result<Fields> + 'static,
     ) -> Batches {
         let (fetcher, part) = (Fetcher::start(part.file(), input), part.clone());
-        let open = move || self.open(&part, fetcher, choose).map(|mut reader| batches(move || reader.next_batch()));
-        Box::new(once_with(open).flat_map(flatten))
+        lazily(move || self.open(&part, fetcher, choose).map(|mut reader| batches(move || reader.next_batch())))
     }
 
     fn open(
@@ -81,7 +93,17 @@ impl Request {
         let mut decoded: Vec<_> = positions.iter().flatten().copied().collect();
         decoded.sort_unstable();
 
-        let rebase = Rebase::new(&footer, self.calendars, &self.zone);
+        if let Some(&position) = decoded.iter().find(|&&position| footer.has_variant(position)) {
+            let name = footer.fields()[position].name();
+            let cause = format!("the column {name} holds the type VARIANT, which is not supported; leave it out");
+            return Err(Error::reading(&file.path, cause));
+        }
+        if let Some(name) = footer.misnamed(&self.names_by_id) {
+            let cause = format!("its table knows its column {name} only by a field id, which is not supported");
+            return Err(Error::reading(&file.path, cause));
+        }
+
+        let rebase = footer.rebase(self.calendars, &self.zone);
         let in_file = match_names(&names_of(&self.table), footer.fields());
         let may_pass = |group: &RowGroupMetaData| {
             let summarize = |column: usize| match in_file.as_ref().map(|positions| positions[column]) {
@@ -93,45 +115,64 @@ impl Request {
             self.condition.may_hold(&mut |column| known.entry(column).or_insert_with(|| summarize(column)).clone())
         };
         let is_ours = |group: &RowGroupMetaData| (part.start()..part.end()).contains(&start_and_middle(group).1);
-        let groups = footer.groups().iter().enumerate().filter(|(_, group)| is_ours(group) && may_pass(group));
-        let waiting = decode(&file, file.length, || Ok(groups.map(|(index, _)| index).collect()))?;
-        let (schema, batch_rows) = (Arc::new(Schema::new(wanted)), self.batch_rows);
-        Ok(Reader { file, fetcher, footer, rebase, schema, positions, decoded, batch_rows, waiting, current: None })
+        let mut rows = 0;
+        let groups = footer.groups().iter().enumerate().filter_map(|(index, group)| {
+            let first_row = rows;
+            rows += group.num_rows() as u64;
+            (is_ours(group) && may_pass(group)).then_some((index, first_row))
+        });
+        let waiting = decode(&file, file.length, || Ok(groups.collect()))?;
+        let (schema, batch_rows, deleted) = (Arc::new(Schema::new(wanted)), self.batch_rows, self.deleted);
+        Ok(Reader {
+            file,
+            fetcher,
+            footer,
+            rebase,
+            schema,
+            positions,
+            decoded,
+            batch_rows,
+            deleted,
+            waiting,
+            current: None,
+        })
     }
 }
 
 impl Reader {
     fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
         loop {
-            let Some(Group { decoder, start, rows_left }) = self.current.as_mut().filter(|it| it.rows_left > 0) else {
+            let Some(Group { decoder, start, next_row, rows_left }) =
+                self.current.as_mut().filter(|it| it.rows_left > 0)
+            else {
                 self.current = None;
-                let Some(index) = self.waiting.pop_front() else { return Ok(None) };
-                self.current = Some(self.begin(index)?);
+                let Some((index, first_row)) = self.waiting.pop_front() else { return Ok(None) };
+                self.current = Some(self.begin(index, first_row)?);
                 continue;
             };
-            let Some(decoder) = decoder else {
-                let rows = self.batch_rows.min(*rows_left);
-                *rows_left -= rows;
-                return self.adapt(&[], rows).map(Some);
-            };
-            match decode(&self.file, *start, || decoder.try_decode())? {
-                DecodeResult::NeedsData(ranges) => {
+            let decoded = decoder.as_mut().map(|it| decode(&self.file, *start, || it.try_decode())).transpose()?;
+            let (columns, rows) = match (decoded, decoder) {
+                (None, _) => (Vec::new(), self.batch_rows.min(*rows_left)),
+                (Some(DecodeResult::NeedsData(ranges)), Some(decoder)) => {
                     let data = self.fetcher.ranges(&ranges)?;
                     decode(&self.file, *start, || decoder.push_ranges(ranges, data))?;
+                    continue;
                 }
-                DecodeResult::Data(batch) if batch.num_rows() <= *rows_left => {
-                    *rows_left -= batch.num_rows();
-                    return self.adapt(batch.columns(), batch.num_rows()).map(Some);
+                (Some(DecodeResult::Data(batch)), _) if batch.num_rows() <= *rows_left => {
+                    (batch.columns().to_vec(), batch.num_rows())
                 }
                 _ => {
                     let reason = "a row group does not have the row count that the footer gives";
-                    return Err(howdah_hadoop::Error::corrupt(&self.file.path, *start, reason).into());
+                    return Err(Error::corrupt(&self.file.path, *start, reason));
                 }
-            }
+            };
+            let first_row = *next_row;
+            (*next_row, *rows_left) = (first_row + rows as u64, *rows_left - rows);
+            return self.without_deleted(self.adapt(&columns, rows)?, first_row).map(Some);
         }
     }
 
-    fn begin(&self, index: usize) -> Result<Group> {
+    fn begin(&self, index: usize, next_row: u64) -> Result<Group> {
         let group = &self.footer.groups()[index];
         let (start, rows) = (start_and_middle(group).0, group.num_rows() as usize);
         let leaves = || self.decoded.iter().flat_map(|&column| self.footer.leaves[column].iter().copied());
@@ -147,19 +188,28 @@ impl Reader {
                 .build()
         };
         let decoder = (!self.decoded.is_empty()).then(|| decode(&self.file, start, build)).transpose()?;
-        Ok(Group { decoder, start, rows_left: rows })
+        Ok(Group { decoder, start, next_row, rows_left: rows })
     }
 
     fn adapt(&self, decoded: &[ArrayRef], rows: usize) -> Result<RecordBatch> {
         let stored = self.footer.about().schema_descr().columns();
-        let columns = self.schema.fields().iter().zip(&self.positions).map(|(field, position)| {
-            let Some(position) = *position else { return Ok(new_null_array(field.data_type(), rows)) };
+        fit(&self.file.path, &self.schema, rows, |column| {
+            let position = self.positions[column]?;
             let values = &decoded[self.decoded.partition_point(|&earlier| earlier < position)];
-            let types = self.footer.leaves[position].iter().map(|&leaf| stored[leaf].physical_type());
-            self.rebase.apply(values, types).and_then(|values| adapt(&values, field.data_type())).map_err(|cause| {
-                Error::reading(&self.file.path, format_args!("the column {} does not fit: {cause}", field.name()))
-            })
-        });
-        Ok(batch_of(&self.schema, columns.collect::<Result<_>>()?, rows)?)
+            let is_int96 = self.footer.leaves[position].iter().map(|&leaf| stored[leaf].physical_type() == Type::INT96);
+            Some(self.rebase.apply(values, is_int96))
+        })
+    }
+
+    /// `batch`, which starts at the file's row `first`, without the rows that are deleted.
+    fn without_deleted(&self, batch: RecordBatch, first: u64) -> Result<RecordBatch> {
+        let position = |row: u64| self.deleted.partition_point(|&deleted| deleted < row);
+        let deleted = &self.deleted[position(first)..position(first + batch.num_rows() as u64)];
+        if deleted.is_empty() {
+            return Ok(batch);
+        }
+        let mut is_kept = vec![true; batch.num_rows()];
+        deleted.iter().for_each(|row| is_kept[(row - first) as usize] = false);
+        Ok(filter_record_batch(&batch, &is_kept.into())?)
     }
 }

@@ -7,10 +7,10 @@ use parquet::basic::{ColumnOrder, SortOrder, Type};
 use parquet::file::metadata::RowGroupMetaData;
 use parquet::file::statistics::Statistics;
 
-use super::calendar::Rebase;
 use super::footer::Footer;
 use crate::Bound;
 use crate::adapt::adapt;
+use crate::calendar::Rebase;
 use crate::condition::Summary;
 
 /// What is known in `group` of the file's `column`, when it is read as `wanted`.
@@ -66,7 +66,7 @@ fn range(
     let converter = StatisticsConverter::from_column_index(leaf, field, footer.about().schema_descr()).ok()?;
     let bound = |stored: ArrayRef| {
         // Moving to another calendar can reorder the oldest values.
-        let moved = rebase.apply(&stored, [group.column(leaf).column_type()].into_iter()).ok()?;
+        let moved = rebase.apply(&stored, [group.column(leaf).column_type() == Type::INT96].into_iter()).ok()?;
         Bound::of(&adapt(&stored, wanted).ok().filter(|_| moved == stored.clone())?)
     };
     let (least, most) =

@@ -17,7 +17,7 @@ use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::SerializedFileWriter;
 use serde::{Deserialize, Serialize};
 
-use super::intervals;
+use super::spark_schema;
 use crate::adapt::adapt;
 use crate::error::refuse;
 use crate::options::Options;
@@ -124,8 +124,8 @@ impl<W: Write + Send> ParquetWriter<W> {
         let stored = ArrowSchemaConverter::new().convert(&schema)?.root_schema_ptr();
         let mut file = SerializedFileWriter::new(out, stored, Arc::new(options.properties()?))?;
         if given.fields() != schema.fields() {
-            let described = intervals::describe(&DataType::Struct(given.fields().clone()));
-            file.append_key_value_metadata(KeyValue::new(intervals::SPARK_SCHEMA.into(), described.to_string()));
+            let described = spark_schema::describe(&DataType::Struct(given.fields().clone()));
+            file.append_key_value_metadata(KeyValue::new(spark_schema::KEY.into(), described.to_string()));
         }
         let (most_rows, most_bytes) = (options.row_group_rows, row_group_bytes);
         Ok(Self { file, schema, held: Vec::new(), rows: 0, bytes: 0, most_rows, most_bytes })

@@ -98,11 +98,17 @@ impl Column {
 
     /// Adds the value that `text` spells. If it spells none, this adds NULL and says why.
     pub(crate) fn push_text(&mut self, text: &str, parsing: &Parsing) -> Result<(), String> {
+        if self.push_if_valid(text, parsing) { Ok(()) } else { Err(self.unfit(text)) }
+    }
+
+    /// Adds the value that `text` spells, or else NULL. Says whether it spells one.
+    #[inline]
+    pub(crate) fn push_if_valid(&mut self, text: &str, parsing: &Parsing) -> bool {
         let trimmed = text.trim_ascii();
         let pushed = match (&mut self.values, &self.data_type) {
             (Values::Bytes(..), _) => {
                 self.push_bytes(text.as_bytes());
-                return Ok(());
+                return true;
             }
             (_, number) if !parsing.may_drop_digits && number.is_numeric() && has_leading_zero(trimmed) => None,
             (Values::Whole(values), data_type) => whole(trimmed, data_type, parsing).map(|value| values.push(value)),
@@ -115,14 +121,18 @@ impl Column {
         };
         match pushed {
             Some(()) => self.present.push(true),
-            None => return Err(self.push_unfit(text)),
+            None => self.push_null(),
         }
-        Ok(())
+        pushed.is_some()
     }
 
     /// Adds NULL in place of `text`, and says that it did not fit.
     pub(crate) fn push_unfit(&mut self, text: &str) -> String {
         self.push_null();
+        self.unfit(text)
+    }
+
+    fn unfit(&self, text: &str) -> String {
         format!("{} is not of type {}", excerpt(text), type_name(&self.data_type))
     }
 

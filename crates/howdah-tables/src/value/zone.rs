@@ -56,6 +56,16 @@ impl Zone {
         &self.name
     }
 
+    /// Its name for Java's `TimeZone`.
+    #[cfg(feature = "orc")]
+    pub(crate) fn java_name(&self) -> String {
+        match &*self.name {
+            "+00:00" => "UTC".into(),
+            offset if offset.starts_with(['+', '-']) => format!("GMT{offset}"),
+            name => name.into(),
+        }
+    }
+
     /// How many seconds its clocks are ahead of UTC at this time in UTC.
     pub(crate) fn offset_at(&self, instant: NaiveDateTime) -> i32 {
         self.rules.offset_from_utc_datetime(&in_listed_year(instant)).fix().local_minus_utc()
@@ -67,6 +77,12 @@ impl Zone {
             Some(offset) => offset.fix().local_minus_utc(),
             None => self.offset_at(local - TimeDelta::days(1)),
         }
+    }
+
+    /// The same by Java's old classes, for which a repeated time is the second one.
+    pub(crate) fn later_offset_of_local(&self, local: NaiveDateTime) -> i32 {
+        let later = self.rules.offset_from_local_datetime(&in_listed_year(local)).latest();
+        later.map_or_else(|| self.offset_of_local(local), |offset| offset.fix().local_minus_utc())
     }
 }
 

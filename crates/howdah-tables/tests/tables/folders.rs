@@ -62,7 +62,8 @@ fn a_table_with_a_log_is_refused_by_any_path_into_it() {
         ("metadata/00001-72c5.gz.metadata.json", "Iceberg"),
     ] {
         for path in ["", "t", "t/data", "t/data/p=1/a.txt", "t/data/*/*.txt", "*/data/p=1", "{t,u}/d*"] {
-            file(&format!("t/{marker}"), "{}").with("t/data/p=1/a.txt", "x").at(path).is_refused(&[kind, "/t holds"]);
+            let table = file(&format!("t/{marker}"), "{}").with("t/data/p=1/a.txt", "x").using(Kind::Text);
+            table.at(path).is_refused(&[kind, "/t holds"]);
         }
     }
     for folder in

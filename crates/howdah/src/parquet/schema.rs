@@ -26,7 +26,7 @@ fn sample(turn: usize) -> Option<(&'static str, DataType)> {
 }
 
 /// The columns that `T` is written as, or why there are none.
-pub(super) fn columns_of<T: DeserializeOwned>() -> Result<Fields, String> {
+pub(crate) fn columns_of<T: DeserializeOwned>() -> Result<Fields, String> {
     field_names::<T>()?;
     let mut turns = Vec::new();
     loop {
@@ -44,14 +44,14 @@ pub(super) fn columns_of<T: DeserializeOwned>() -> Result<Fields, String> {
 }
 
 /// The names that the fields of `T` answer to.
-pub(super) fn field_names<T: DeserializeOwned>() -> Result<&'static [&'static str], String> {
+pub(crate) fn field_names<T: DeserializeOwned>() -> Result<&'static [&'static str], String> {
     let mut names: &[&str] = &[];
     let _ = T::deserialize(Names(&mut names));
     if names.is_empty() { Err(not_a_struct::<T>()) } else { Ok(names) }
 }
 
 fn not_a_struct<T>() -> String {
-    format!("a Parquet row must be a struct with named fields and no `flatten`, not {}", std::any::type_name::<T>())
+    format!("a table's row must be a struct with named fields and no `flatten`, not {}", std::any::type_name::<T>())
 }
 
 struct Names<'a>(&'a mut &'static [&'static str]);

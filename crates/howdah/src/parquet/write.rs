@@ -1,7 +1,7 @@
 //! Writes one partition as one Parquet file.
 
-use super::failed;
 use super::schema::columns_of;
+use crate::rows::{failed, reason};
 use crate::{Data, Error, Records, Result};
 use arrow_schema::{DataType, Field, FieldRef, Schema};
 use howdah_core::{classify, footprint};
@@ -64,7 +64,7 @@ impl Options {
 }
 
 fn unfit<T>(error: serde_arrow::Error) -> Error {
-    unwritable::<T>(super::columns::reason(&error))
+    unwritable::<T>(reason(&error))
 }
 
 fn unwritable<T>(reason: String) -> Error {

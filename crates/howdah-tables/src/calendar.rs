@@ -6,20 +6,19 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray};
 use arrow::datatypes::{DataType, Date32Type, Int64Type, TimeUnit};
-use chrono::{DateTime, Days, NaiveDate};
-use parquet::basic::Type;
+use chrono::{DateTime, Days, NaiveDate, NaiveDateTime};
 use serde::{Deserialize, Serialize};
 
-use super::footer::Footer;
 use crate::Result;
 use crate::adapt::{reshape, retag};
 use crate::options::Options;
 use crate::value::Zone;
 
-const DAY_SECONDS: i64 = 86_400;
+pub(crate) const TOO_OLD: &str = "it has a value that is too old to move between the Julian and the Gregorian calendar";
+pub(crate) const DAY_SECONDS: i64 = 86_400;
 /// 1582-10-15, and 1900-01-01, before which Java's old classes knew no zone's history.
-const FIRST_GREGORIAN_DAY: i64 = -141_427;
-const FIRST_ZONED_SECOND: i64 = -2_208_988_800;
+pub(crate) const FIRST_GREGORIAN_DAY: i64 = -141_427;
+pub(crate) const FIRST_ZONED_SECOND: i64 = -2_208_988_800;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 enum Calendar {
@@ -32,10 +31,10 @@ enum Calendar {
 
 /// The calendar of dates and INT64 timestamps, and that of INT96.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Calendars(Calendar, Calendar);
+pub(crate) struct Calendars(Calendar, Calendar);
 
 /// Moves the values of one file to Arrow's calendar.
-pub(super) struct Rebase {
+pub(crate) struct Rebase {
     calendars: Calendars,
     /// That of the writer.
     zone: String,
@@ -43,20 +42,29 @@ pub(super) struct Rebase {
 
 impl Calendars {
     /// Those of the files that Spark did not sign.
-    pub(super) fn new(options: &mut Options) -> Result<Self> {
-        let modes =
-            [("CORRECTED", Calendar::Gregorian), ("LEGACY", Calendar::Legacy), ("EXCEPTION", Calendar::Unknown)];
-        let mut take = |name| options.choice(&[name], &modes).map(Option::unwrap_or_default);
-        Ok(Self(take("datetimeRebaseMode")?, take("int96RebaseMode")?))
+    pub(crate) fn new(options: &mut Options) -> Result<Self> {
+        Ok(Self(Calendar::option(options, "datetimeRebaseMode")?, Calendar::option(options, "int96RebaseMode")?))
+    }
+
+    #[cfg(feature = "avro")]
+    pub(crate) fn without_int96(options: &mut Options) -> Result<Self> {
+        Ok(Self(Calendar::option(options, "datetimeRebaseMode")?, Calendar::Gregorian))
+    }
+}
+
+impl Calendar {
+    fn option(options: &mut Options, name: &'static str) -> Result<Self> {
+        let modes = [("CORRECTED", Self::Gregorian), ("LEGACY", Self::Legacy), ("EXCEPTION", Self::Unknown)];
+        options.choice(&[name], &modes).map(Option::unwrap_or_default)
     }
 }
 
 impl Rebase {
-    /// As in Spark, a file that names no zone is taken to be from the session's.
-    pub(super) fn new(footer: &Footer, unsigned: Calendars, session_zone: &str) -> Self {
-        let calendars = footer.value_of("org.apache.spark.version").map_or(unsigned, |version| {
+    /// `value_of` gives the file's metadata. As in Spark, a file that names no zone is taken to be from the session's.
+    pub(crate) fn new<'a>(value_of: impl Fn(&str) -> Option<&'a str>, unsigned: Calendars, session_zone: &str) -> Self {
+        let calendars = value_of("org.apache.spark.version").map_or(unsigned, |version| {
             let version: Vec<u32> = version.split('.').map_while(|number| number.parse().ok()).collect();
-            let calendar = |since: [u32; 2], key| match version[..] < since[..] || footer.value_of(key).is_some() {
+            let calendar = |since: [u32; 2], key| match version[..] < since[..] || value_of(key).is_some() {
                 true => Calendar::Legacy,
                 false => Calendar::Gregorian,
             };
@@ -65,17 +73,21 @@ impl Rebase {
                 calendar([3, 1], "org.apache.spark.legacyINT96"),
             )
         });
-        Self { calendars, zone: footer.value_of("org.apache.spark.timeZone").unwrap_or(session_zone).into() }
+        Self { calendars, zone: value_of("org.apache.spark.timeZone").unwrap_or(session_zone).into() }
     }
 
-    /// `column` in Arrow's calendar. `stored` has the type of each scalar column in it.
-    pub(super) fn apply(&self, column: &ArrayRef, mut stored: impl Iterator<Item = Type>) -> Result<ArrayRef, String> {
+    /// `column` in Arrow's calendar. `is_int96` has an answer for each scalar column in it, or none.
+    pub(crate) fn apply(
+        &self,
+        column: &ArrayRef,
+        mut is_int96: impl Iterator<Item = bool>,
+    ) -> Result<ArrayRef, String> {
         let Calendars(usual, int96) = self.calendars;
         if usual == Calendar::Gregorian && int96 == Calendar::Gregorian {
             return Ok(column.clone());
         }
         reshape(column, column.data_type(), &mut |values, _| {
-            self.scalars(values, if stored.next() == Some(Type::INT96) { int96 } else { usual })
+            self.scalars(values, if is_int96.next() == Some(true) { int96 } else { usual })
         })
     }
 
@@ -86,16 +98,11 @@ impl Rebase {
                 .to_owned()),
             _ => Ok(()),
         };
-        let too_old = || "it has a value that is too old to move from the Julian calendar".to_owned();
         let per_second = match values.data_type() {
             _ if calendar == Calendar::Gregorian => return Ok(values.clone()),
             DataType::Date32 => {
-                let days =
-                    values.as_primitive::<Date32Type>().try_unary::<_, Date32Type, _>(|day| match i64::from(day) {
-                        FIRST_GREGORIAN_DAY.. => Ok(day),
-                        day => check().and(same_date(day).map(Date32Type::from_naive_date).ok_or_else(too_old)),
-                    });
-                return Ok(Arc::new(days?));
+                let moved = gregorian_dates(values)?;
+                return if Arc::ptr_eq(&moved, values) { Ok(moved) } else { check().map(|()| moved) };
             }
             DataType::Timestamp(TimeUnit::Millisecond, Some(_)) => 1_000,
             DataType::Timestamp(TimeUnit::Microsecond, Some(_)) => 1_000_000,
@@ -110,11 +117,27 @@ impl Rebase {
                 return Ok(number);
             }
             check()?;
-            let moved = same_time(second, zone.as_ref()?).ok_or_else(too_old)?;
+            let moved = same_time(second, zone.as_ref()?).ok_or(TOO_OLD)?;
             Ok(moved * per_second + number.rem_euclid(per_second))
         })?;
         retag(&(Arc::new(moved) as ArrayRef), values.data_type().clone())
     }
+}
+
+/// Dates in the legacy calendar, moved to Arrow's. It is the same array if none is old.
+pub(crate) fn gregorian_dates(dates: &ArrayRef) -> Result<ArrayRef, String> {
+    move_old_dates(dates, |day| same_date(day.into()).map(Date32Type::from_naive_date).ok_or(TOO_OLD.into()))
+}
+
+pub(crate) fn move_old_dates(
+    dates: &ArrayRef,
+    change: impl Fn(i32) -> Result<i32, String>,
+) -> Result<ArrayRef, String> {
+    let (days, is_old) = (dates.as_primitive::<Date32Type>(), |day: i32| i64::from(day) < FIRST_GREGORIAN_DAY);
+    if !days.iter().flatten().any(is_old) {
+        return Ok(dates.clone());
+    }
+    Ok(Arc::new(days.try_unary::<_, Date32Type, _>(|day| if is_old(day) { change(day) } else { Ok(day) })?))
 }
 
 /// The Gregorian date with the numbers that `day` has in the legacy calendar. A 29 February that it lacks is 1 March.
@@ -133,12 +156,22 @@ fn same_date(day: i64) -> Option<NaiveDate> {
     first.checked_add_days(Days::new((in_year - (153 * month + 2) / 5) as u64))
 }
 
-/// Before 1900 the old classes gave a zone today's standard offset, where the new ones give its local mean time.
-fn same_time(second: i64, zone: &Zone) -> Option<i64> {
+/// The offset of `zone` at an instant, by Java's old classes. Before 1900 they give today's standard offset, where the
+/// new ones give the local mean time.
+pub(crate) fn legacy_offset(second: i64, zone: &Zone) -> Option<i64> {
     const JANUARY_AND_JULY_2030: [i64; 2] = [1_893_456_000, 1_909_094_400];
-    let seasons = JANUARY_AND_JULY_2030.into_iter().filter_map(|second| DateTime::from_timestamp(second, 0));
-    let clock = second + i64::from(seasons.map(|instant| zone.offset_at(instant.naive_utc())).min()?);
+    let at = |second| Some(i64::from(zone.offset_at(DateTime::from_timestamp(second, 0)?.naive_utc())));
+    if second < FIRST_ZONED_SECOND { JANUARY_AND_JULY_2030.into_iter().filter_map(at).min() } else { at(second) }
+}
+
+/// What the old classes show on the clock and the calendar of `zone` at an instant.
+pub(crate) fn legacy_clock(second: i64, zone: &Zone) -> Option<NaiveDateTime> {
+    let clock = second.checked_add(legacy_offset(second, zone)?)?;
     let midnight = same_date(clock.div_euclid(DAY_SECONDS))?.and_hms_opt(0, 0, 0)?.and_utc().timestamp();
-    let local = DateTime::from_timestamp(midnight + clock.rem_euclid(DAY_SECONDS), 0)?;
-    Some(local.timestamp() - i64::from(zone.offset_of_local(local.naive_utc())))
+    Some(DateTime::from_timestamp(midnight + clock.rem_euclid(DAY_SECONDS), 0)?.naive_utc())
+}
+
+fn same_time(second: i64, zone: &Zone) -> Option<i64> {
+    let local = legacy_clock(second, zone)?;
+    Some(local.and_utc().timestamp() - i64::from(zone.offset_of_local(local)))
 }

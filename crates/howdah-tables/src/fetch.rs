@@ -1,4 +1,4 @@
-//! Fetches the footer and column chunks of a Parquet file in few requests.
+//! Fetches the footer and the columns of a Parquet or ORC file in few requests.
 
 use bytes::Bytes;
 use howdah_hadoop::input::{FileSplit, ReadContext, SplitReader};
@@ -11,10 +11,8 @@ const TAIL_BYTES: u64 = 64 << 10;
 /// Reading through a gap this small is quicker than another request.
 const LARGEST_GAP: u64 = 64 << 10;
 const CONCURRENT_READS: usize = 8;
-/// The footer's length and `PAR1`.
-const TRAILER_BYTES: u64 = 8;
 
-pub(super) struct Fetcher {
+pub(crate) struct Fetcher {
     file: FileVersion,
     context: ReadContext,
     coming_tail: Option<SplitReader>,
@@ -23,7 +21,7 @@ pub(super) struct Fetcher {
 
 impl Fetcher {
     /// Starts fetching the end of the file, without waiting for it.
-    pub(super) fn start(file: &FileVersion, context: &ReadContext) -> Self {
+    pub(crate) fn start(file: &FileVersion, context: &ReadContext) -> Self {
         let tail = FileSplit::new(file.clone(), file.length.saturating_sub(TAIL_BYTES), TAIL_BYTES);
         Self {
             file: file.clone(),
@@ -33,27 +31,20 @@ impl Fetcher {
         }
     }
 
-    pub(super) fn footer(&mut self) -> Result<Bytes> {
+    /// The last bytes of the file.
+    pub(crate) fn tail(&mut self) -> Result<&Bytes> {
         if let Some(reader) = self.coming_tail.take() {
             self.tail = drain(reader)?;
         }
-        let path = &self.file.path;
-        let length = match self.tail.last_chunk() {
-            Some(&[a, b, c, d, b'P', b'A', b'R', b'1']) => u64::from(u32::from_le_bytes([a, b, c, d])),
-            Some([.., b'P', b'A', b'R', b'E']) => {
-                return Err(Error::invalid(format!("cannot read {path}: encrypted Parquet is not supported")));
-            }
-            _ => {
-                return Err(Error::corrupt(path, self.file.length, "it has no footer, and may not be Parquet at all"));
-            }
-        };
-        let end = self.file.length - TRAILER_BYTES;
-        let start = end.checked_sub(length).ok_or_else(|| Error::corrupt(path, end, "its footer is longer than it"))?;
-        Ok(self.ranges(std::slice::from_ref(&(start..end)))?.remove(0))
+        Ok(&self.tail)
+    }
+
+    pub(crate) fn range(&self, wanted: Range<u64>) -> Result<Bytes> {
+        Ok(self.ranges(std::slice::from_ref(&wanted))?.remove(0))
     }
 
     /// The bytes of each of `wanted`.
-    pub(super) fn ranges(&self, wanted: &[Range<u64>]) -> Result<Vec<Bytes>> {
+    pub(crate) fn ranges(&self, wanted: &[Range<u64>]) -> Result<Vec<Bytes>> {
         let tail = self.file.length - self.tail.len() as u64..self.file.length;
         let mut sorted = wanted.to_vec();
         sorted.sort_by_key(|range| range.start);

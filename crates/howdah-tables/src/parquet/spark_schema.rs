@@ -1,4 +1,4 @@
-//! Spark's intervals. Parquet has no type for them, so they are integers, and Spark's own schema in the footer says which.
+//! Spark's own schema in the footer. It says which integers are intervals, and which structs are VARIANTs.
 
 use arrow::datatypes::{DataType, FieldRef, Fields, IntervalUnit, TimeUnit};
 use serde_json::{Value, json};
@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use crate::types::{key_and_value, list_of, map_of, type_name, with_type};
 
 /// The footer's key for that schema.
-pub(super) const SPARK_SCHEMA: &str = "org.apache.spark.sql.parquet.row.metadata";
+pub(super) const KEY: &str = "org.apache.spark.sql.parquet.row.metadata";
 
 /// `stored`, which is in Spark's types, with intervals where `spark_schema` has them.
 pub(super) fn restore(stored: Fields, spark_schema: Option<&str>) -> Fields {
@@ -37,6 +37,18 @@ fn restore_type(stored: &DataType, spark: &Value) -> DataType {
         }
         other => other.clone(),
     }
+}
+
+/// Whether `spark_schema` has a VARIANT in the `column` of this name.
+pub(super) fn has_variant(spark_schema: Option<&str>, column: &str) -> bool {
+    fn holds(spark: &Value) -> bool {
+        let inside = ["type", "elementType", "keyType", "valueType"].into_iter().filter_map(|key| spark.get(key));
+        spark == "variant" || inside.chain(spark["fields"].as_array().into_iter().flatten()).any(holds)
+    }
+    let schema = spark_schema.filter(|text| text.contains("variant")).and_then(|text| serde_json::from_str(text).ok());
+    schema.is_some_and(|schema: Value| {
+        schema["fields"].as_array().into_iter().flatten().any(|field| field["name"] == column && holds(field))
+    })
 }
 
 /// A type as Spark's schema writes it.

@@ -1,0 +1,90 @@
+//! The protobuf messages that describe a file, and the compression around them.
+
+use std::io::Read;
+
+use bytes::Bytes;
+use orc_prost::Message;
+use orc_rust::compression::{Compression, Decompressor};
+use orc_rust::proto::r#type::Kind;
+use orc_rust::proto::{CompressionKind, Footer, PostScript, Type};
+use orc_rust::reader::metadata::{FileMetadata, read_metadata};
+
+/// A chunk's header has 23 bits for its length.
+const MOST_CHUNK_BYTES: u64 = (1 << 23) - 1;
+const USUAL_CHUNK_BYTES: u64 = 256 << 10;
+
+/// The last message of a file, which says how all else is compressed.
+#[derive(Clone)]
+pub(super) struct Packing {
+    pub(super) postscript: PostScript,
+    compression: Option<Compression>,
+}
+
+impl Packing {
+    /// Reads the postscript at the end of `tail`, and says how many bytes it takes.
+    pub(super) fn new(tail: &[u8]) -> Result<(Self, u64), String> {
+        let postscript = tail.split_last().and_then(|(&length, rest)| {
+            Some((PostScript::decode(rest.get(rest.len().checked_sub(length.into())?..)?).ok()?, length))
+        });
+        let is_orc = |it: &PostScript| it.footer_length.is_some() && it.magic.as_deref().is_none_or(|it| it == "ORC");
+        let Some((postscript, length)) = postscript.filter(|(postscript, _)| is_orc(postscript)) else {
+            return Err("it has no footer, and may not be ORC at all".into());
+        };
+        if CompressionKind::try_from(postscript.compression.unwrap_or_default()).is_err() {
+            return Err("its codec is none of zlib, Snappy, LZO, LZ4 and zstd".into());
+        }
+        let mut packing = Self { postscript, compression: None };
+        if packing.is_compressed() && !(1..=MOST_CHUNK_BYTES).contains(&packing.chunk_bytes()) {
+            return Err("its chunks have an impossible size".into());
+        }
+        let root = Type { kind: Some(Kind::Struct.into()), ..Type::default() };
+        packing.compression = packing.metadata(vec![root])?.compression();
+        Ok((packing, u64::from(length) + 1))
+    }
+
+    /// What `orc-rust` must know to decode the stripes of a file with these `types`.
+    pub(super) fn metadata(&self, types: Vec<Type>) -> Result<FileMetadata, String> {
+        let mut tail = Bytes::from(self.tail(&Footer { types, ..Footer::default() }));
+        read_metadata(&mut tail).map_err(|error| error.to_string())
+    }
+
+    /// The end of a file with this `footer` and no statistics.
+    pub(super) fn tail(&self, footer: &Footer) -> Vec<u8> {
+        let mut tail = self.pack(footer);
+        let (footer_length, metadata_length) = (Some(tail.len() as u64), Some(0));
+        let postscript = PostScript { footer_length, metadata_length, ..self.postscript.clone() }.encode_to_vec();
+        tail.extend(&postscript);
+        tail.push(postscript.len() as u8);
+        tail
+    }
+
+    /// `message`, in chunks that are marked as not compressed.
+    pub(super) fn pack(&self, message: &impl Message) -> Vec<u8> {
+        let bytes = message.encode_to_vec();
+        if !self.is_compressed() {
+            return bytes;
+        }
+        let frame = |chunk: &[u8]| [&(2 * chunk.len() as u32 + 1).to_le_bytes()[..3], chunk].concat();
+        bytes.chunks(self.chunk_bytes() as usize).flat_map(frame).collect()
+    }
+
+    /// It panics on some damage.
+    pub(super) fn decompress(&self, stored: Bytes) -> Result<Vec<u8>, String> {
+        let (mut reader, mut bytes) = (Decompressor::new(stored, self.compression, Vec::new()), Vec::new());
+        reader.read_to_end(&mut bytes).map_err(|error| error.to_string())?;
+        Ok(bytes)
+    }
+
+    /// It panics on some damage.
+    pub(super) fn unpack<M: Message + Default>(&self, stored: Bytes) -> Result<M, String> {
+        M::decode(&self.decompress(stored)?[..]).map_err(|error| error.to_string())
+    }
+
+    fn is_compressed(&self) -> bool {
+        self.postscript.compression() != CompressionKind::None
+    }
+
+    fn chunk_bytes(&self) -> u64 {
+        self.postscript.compression_block_size.unwrap_or(USUAL_CHUNK_BYTES)
+    }
+}
