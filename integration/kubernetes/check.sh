@@ -64,4 +64,6 @@ run_job
 
 kubectl get pods --output wide
 kubectl delete deployment,daemonset --all --cascade=foreground
+# Where containerd kept its containers.
+rmdir /sys/fs/cgroup/{,*/}k8s.io 2>/dev/null || true
 say "all checks passed"
