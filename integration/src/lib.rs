@@ -34,6 +34,8 @@ mod manual {
     struct FirstJob;
     #[doc = include_str!("../../docs/hbase.md")]
     struct HBase;
+    #[doc = include_str!("../../docs/hive.md")]
+    struct Hive;
     #[doc = include_str!("../../docs/parquet.md")]
     struct Parquet;
     #[doc = include_str!("../../docs/plugin.md")]

@@ -7,6 +7,7 @@
 //! This is a seam with the `howdah` crate. Programs use `howdah::Context::sql`.
 
 mod batch;
+mod browse;
 mod change;
 mod dialect;
 mod distribute;
@@ -14,9 +15,11 @@ mod error;
 mod execution;
 mod functions;
 mod input;
+mod lookup;
 mod physical;
 mod print;
 mod run;
+mod scan;
 mod service;
 mod session;
 mod settings;
@@ -31,8 +34,8 @@ pub use execution::{Measurement, Outline};
 pub use input::{Request, ServedRows};
 pub use print::Table;
 pub use run::{Running, Step};
+pub use scan::Scan;
 pub use service::{Declaration, Insertion, Opener, ServiceTable, StatementValues, Wanted};
 pub use session::{Planned, Session, Statement};
 pub use stage::{Input, Readers, Source, Stage, StagePlan};
-pub use table::Scan;
 pub use write::Sink;

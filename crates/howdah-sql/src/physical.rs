@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::datasource::source_as_provider;
-use datafusion::execution::SessionState;
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::physical_plan::{ExecutionPlan, collect};
 
@@ -45,7 +44,7 @@ impl Session {
         plan: &LogicalPlan,
         whole_csv_files: bool,
     ) -> Result<Arc<dyn ExecutionPlan>> {
-        let mut state: SessionState = self.context.state();
+        let mut state = self.state.clone();
         let (mut bytes, mut may_stop_early) = (0, false);
         for_each_table(plan, |table| bytes += table.bytes())?;
         plan.apply_with_subqueries(|node| {

@@ -4,13 +4,16 @@ use std::collections::{HashMap, HashSet};
 use std::pin::pin;
 use std::sync::Arc;
 
-use datafusion::arrow::array::{ArrayRef, BooleanArray, RecordBatch, StringArray};
 use datafusion::arrow::datatypes::FieldRef;
 use datafusion::catalog::TableProvider;
 use datafusion::common::ScalarValue;
+use datafusion::execution::SessionState;
 use datafusion::logical_expr::{ExplainOption, LogicalPlanBuilder};
 use datafusion::prelude::SessionContext;
+use howdah_hadoop::input::glob_bases;
 use howdah_hadoop::{FilePath, FileSystems};
+use howdah_tables::warehouse::Warehouse;
+use howdah_tables::{Defaults, Definition, Kind, Opening};
 
 use super::dialect::{self, Binder, Bound, Catalog, Entry, Files, Name, Script, View, Zone, on_large_stack};
 use super::error::refuse;
@@ -43,10 +46,14 @@ pub enum Planned {
 /// The state of a run of statements.
 pub struct Session {
     pub(crate) context: SessionContext,
+    /// That of the current statement, so that all of its plans read one time from the clock.
+    pub(crate) state: SessionState,
     pub(crate) storage: Storage,
     pub(crate) settings: Settings,
     pub(crate) catalog: Catalog,
     opener: Option<Opener>,
+    /// Bad settings fail only the statements that need a metastore.
+    pub(crate) warehouse: Result<Option<Warehouse>>,
 }
 
 impl Statement {
@@ -72,13 +79,9 @@ impl Session {
             }
         }
         let context = SessionContext::new_with_state(settings::state(settings.config()?));
-        Ok(Self {
-            context,
-            storage: Storage { file_systems, parallelism },
-            settings,
-            catalog: Catalog::default(),
-            opener: None,
-        })
+        let (state, warehouse) = (context.state(), Warehouse::configured(&file_systems).map_err(Into::into));
+        let (storage, catalog) = (Storage { file_systems, parallelism }, Catalog::new(!matches!(warehouse, Ok(None))));
+        Ok(Self { context, state, storage, settings, catalog, opener: None, warehouse })
     }
 
     /// Says how to open the tables of databases and HBase.
@@ -103,6 +106,7 @@ impl Session {
 
     /// Plans a statement. With `whole_csv_files`, no CSV file is cut into splits.
     pub async fn plan(&mut self, statement: &Statement, whole_csv_files: bool) -> Result<Planned> {
+        self.state = self.context.state();
         let mut planning = pin!(self.planned(&statement.0, whole_csv_files));
         std::future::poll_fn(|context| on_large_stack(|| planning.as_mut().poll(context))).await
     }
@@ -119,41 +123,35 @@ impl Session {
                 let plan = LogicalPlanBuilder::from(self.bound(query).await?.plan).explain_option_format(option)?;
                 return self.query(&plan.build()?, whole_csv_files).await;
             }
-            Describe(query) | DescribeTable { all: query, .. } => {
-                let (names, types): (Vec<_>, Vec<_>) = self.bound(query).await?.described().unzip();
-                let comments = Arc::new(StringArray::new_null(names.len()));
-                return listing([("col_name", texts(names)), ("data_type", texts(types)), ("comment", comments)]);
+            Describe(query) => return self.describe_query(query).await,
+            DescribeTable { table, all, partition, is_extended } => {
+                return self.describe_table(table, all, partition, *is_extended).await;
             }
-            ShowColumns(table) => {
-                return listing([("col_name", texts(self.bound(table).await?.described().map(|(name, _)| name)))]);
+            DescribeDatabase { name, is_extended } => return self.describe_database(name, *is_extended).await,
+            ShowColumns(table) => return self.show_columns(table).await,
+            ShowFunctions => return self.show_functions(),
+            ShowDatabases { like } => return self.show_databases(like.as_deref()).await,
+            ShowTables { database, like, only_views } => {
+                return self.show_tables(database.as_ref(), like.as_deref(), *only_views).await;
             }
-            ShowFunctions => return listing([("function", texts(dialect::function_names(&self.context.state())))]),
-            Use(_) | DescribeDatabase { .. } | ShowDatabases { .. } | ShowPartitions { .. } => {
-                refuse!("databases are not supported")
-            }
-            ShowTables { .. } => {
-                let (names, count) = (texts(self.catalog.names()), self.catalog.names().count());
-                let are_temporary = Arc::new(BooleanArray::from(vec![true; count]));
-                return listing([
-                    ("namespace", texts(vec![""; count])),
-                    ("tableName", names),
-                    ("isTemporary", are_temporary),
-                ]);
-            }
-            Set { key, value: None } => {
-                return listing([("key", texts([key])), ("value", texts([self.settings.get(key)?]))]);
-            }
+            ShowPartitions { table, partition } => return self.show_partitions(table, partition).await,
+            Use(name) => self.catalog.used_database = Some(self.existing_database(name).await?),
+            Set { key, value: None } => return self.show_setting(key),
             Set { key, value: Some(value) } => self.set(key, value)?,
             SetTimeZone(None) => self.set(TIME_ZONE, &Zone::local().to_string())?,
             SetTimeZone(Some(zone)) => {
-                let zone = Binder::new(&self.context.state(), &self.catalog, &HashMap::new())?.time_zone(zone)?;
+                let zone = Binder::new(&self.state, &self.catalog, &HashMap::new())?.time_zone(zone)?;
                 self.set(TIME_ZONE, &zone.to_string())?;
             }
-            CreateView { name, existing, .. } if !self.catalog.may_create(name.in_session()?, *existing)? => {}
-            CreateView { name, columns, query, .. } => {
-                let view =
-                    View { script: query.clone(), columns: columns.clone(), zone: Zone::parse(&self.time_zone())? };
-                self.create_view(name.in_session()?, view).await?;
+            CreateView { name, existing, columns, query } => {
+                let Some(name) = self.catalog.own(name) else {
+                    refuse!("a view lasts for its session, and cannot be kept as {name}; name it without a database")
+                };
+                if self.catalog.may_create(name, *existing)? {
+                    let (zone, database) = (Zone::parse(&self.time_zone())?, self.catalog.current_database().into());
+                    let view = View { script: query.clone(), columns: columns.clone(), zone, database, stored: None };
+                    self.create_view(name, view).await?;
+                }
             }
         }
         Ok(Planned::Done)
@@ -165,26 +163,11 @@ impl Session {
         Ok(())
     }
 
-    /// A path in place of a table's name is a table for this statement alone, so the next sees the files afresh.
-    pub(crate) async fn bound(&self, query: &Script) -> Result<Bound> {
-        let mut tables = HashMap::new();
-        for (format, path) in self.catalog.locations(query)? {
-            let table = match format.clone() {
-                None => FileTable::at(&self.storage, &path).await?,
-                format => {
-                    self.declared(&Files { location: path.clone(), format, ..Files::default() }, &[], true).await?
-                }
-            };
-            tables.insert((format, path), Arc::new(table) as Arc<dyn TableProvider>);
-        }
-        Binder::new(&self.context.state(), &self.catalog, &tables)?.bind(query)
-    }
-
     /// A view is tried under its name, since it may be defined in terms of itself.
     async fn create_view(&mut self, name: &str, view: View) -> Result<()> {
         let replaced = self.catalog.replace(name, Some(Entry::View(view)));
         let tried =
-            self.bound(&Script::all_of(&Name::bare(name))).await.and_then(|bound| check_names(&bound, "a view"));
+            self.described(&Script::all_of(&Name::bare(name))).await.and_then(|bound| check_names(&bound, "a view"));
         tried.inspect_err(|_| drop(self.catalog.replace(name, replaced)))
     }
 
@@ -197,18 +180,34 @@ impl Session {
         })
     }
 
+    /// A table of the session's own. `has_spark_defaults` is for `USING`.
     pub(crate) async fn declared(
         &self,
         files: &Files,
         columns: &[FieldRef],
         has_spark_defaults: bool,
-    ) -> Result<FileTable> {
-        let Files { location, format, partitioned_by, options, .. } = files;
-        let format = format.as_deref().unwrap_or_default();
-        match has_spark_defaults {
-            true => FileTable::using(&self.storage, format, location, options, columns, partitioned_by).await,
-            false => FileTable::declared(&self.storage, format, location, options, columns, partitioned_by).await,
+    ) -> Result<Entry> {
+        let definition = Definition {
+            location: files.location.clone(),
+            kind: Some(Kind::named(files.format.as_deref().unwrap_or_default())?),
+            options: files.options.clone().into_iter().collect(),
+            defaults: if has_spark_defaults { Defaults::Spark } else { Defaults::Howdah },
+            columns: columns.to_vec(),
+            partitioned_by: files.partitioned_by.clone(),
+        };
+        let file_systems = &self.storage.file_systems;
+        // An INSERT may yet make the folder.
+        if let [folder] = &glob_bases(file_systems.configuration(), &files.location)?[..]
+            && !columns.is_empty()
+            && file_systems.get(folder).await?.status(folder).await?.is_none()
+        {
+            return Ok(Entry::Files { definition, opened: None });
         }
+        let opened = match Opening::begin(file_systems, definition.clone()).await? {
+            Opening::Done(table) => Some(Arc::new(FileTable::new(&self.storage, table)) as _),
+            Opening::Wide(_) => None,
+        };
+        Ok(Entry::Files { definition, opened })
     }
 }
 
@@ -218,12 +217,4 @@ pub(crate) fn check_names(bound: &Bound, what: &str) -> Result<()> {
         Some((name, _)) => refuse!("{what} cannot have two columns named {name}; give one an alias"),
         None => Ok(()),
     }
-}
-
-fn texts(texts: impl IntoIterator<Item = impl AsRef<str>>) -> ArrayRef {
-    Arc::new(texts.into_iter().map(Some).collect::<StringArray>())
-}
-
-fn listing<const N: usize>(columns: [(&str, ArrayRef); N]) -> Result<Planned> {
-    Ok(Planned::Rows(vec![Batch(RecordBatch::try_from_iter(columns)?)]))
 }

@@ -12,7 +12,7 @@ use crate::delta::{self, LOG_FOLDER, Snapshot};
 use crate::error::refuse;
 use crate::format::Format;
 use crate::layout::{Layout, Origin};
-use crate::listing::CONCURRENT_CALLS;
+use crate::managed::CONCURRENT_CALLS;
 use crate::options::Options;
 use crate::sources::{Owner, Sources};
 use crate::stored::Survey;

@@ -19,7 +19,7 @@ use crate::{Error, Result};
 const NULL: &str = "__HIVE_DEFAULT_PARTITION__";
 const ESCAPED: &str = "\"#%'*/:=?\\{[]^";
 
-fn escape(text: &str) -> String {
+pub(crate) fn escape(text: &str) -> String {
     let escape = |letter: char| match letter.is_ascii_control() || ESCAPED.contains(letter) {
         true => format!("%{:02X}", letter as u32),
         false => letter.to_string(),
@@ -27,7 +27,7 @@ fn escape(text: &str) -> String {
     text.chars().map(escape).collect()
 }
 
-fn unescape(text: &str) -> String {
+pub(crate) fn unescape(text: &str) -> String {
     percent_decode_str(text).decode_utf8_lossy().into_owned()
 }
 

@@ -37,6 +37,7 @@ mod open;
 mod options;
 #[cfg(feature = "orc")]
 mod orc;
+mod padding;
 pub mod parquet;
 mod partitions;
 mod rows;
@@ -49,6 +50,9 @@ mod table;
 mod text;
 mod types;
 mod value;
+#[cfg(feature = "hive")]
+pub mod warehouse;
+mod wide;
 mod wire;
 mod write;
 
@@ -61,7 +65,7 @@ pub use json::write_json_lines;
 pub use kind::{Defaults, Kind};
 pub use layout::Density;
 pub use listing::{Subfolders, list_files};
-pub use names::match_names;
+pub use names::{match_names, suggestion};
 pub use open::Definition;
 pub use partitions::Partition;
 pub use scan::Scan;
@@ -70,5 +74,6 @@ pub use sources::parse_partition_values;
 pub use table::Table;
 pub use types::{map_scalars, respell, type_name};
 pub use value::default_zone;
+pub use wide::{Opening, WideTable};
 pub use wire::Columns;
 pub use write::TableWriter;

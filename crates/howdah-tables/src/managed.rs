@@ -10,7 +10,8 @@ use regex::Regex;
 
 use crate::Result;
 use crate::error::refuse;
-use crate::listing::CONCURRENT_CALLS;
+
+pub(crate) const CONCURRENT_CALLS: usize = 32;
 
 /// What the folder of such a table holds, and the kind of table.
 const MARKERS: [(&str, &str); 4] = [
@@ -58,6 +59,15 @@ pub(crate) async fn check_above(file_systems: &FileSystems, bases: &[FilePath], 
         }
     };
     stream::iter(above).map(check).buffered(CONCURRENT_CALLS).try_collect().await
+}
+
+/// Refuses `folder` if it is such a table's, without listing it.
+#[cfg(feature = "hive")]
+pub(crate) async fn check_folder(file_systems: &FileSystems, folder: &FilePath) -> Result<()> {
+    for entry in possible_markers(file_systems, folder, true).await? {
+        check_entry(file_systems, &entry).await?;
+    }
+    Ok(())
 }
 
 /// A folder that a glob spells out may be huge, so it is asked for each marker. One that a wildcard found is listed.

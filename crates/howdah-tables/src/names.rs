@@ -39,3 +39,16 @@ pub fn match_names(wanted: &[&str], found: &Fields) -> Result<Vec<Option<usize>>
     }
     Ok(positions)
 }
+
+/// The end of a message about a missing name: the nearest of `known` as a question, or nothing if none is near.
+pub fn suggestion(missing: &str, known: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    let missing = missing.to_lowercase();
+    let distance = |name: &str| strsim::osa_distance(&missing, &name.to_lowercase());
+    let nearest = known.into_iter().map(|name| (distance(name.as_ref()), name)).min_by_key(|(distance, _)| *distance);
+    match nearest {
+        Some((distance, name)) if distance <= missing.chars().count() / 2 => {
+            format!("; did you mean {}?", name.as_ref())
+        }
+        _ => String::new(),
+    }
+}

@@ -46,33 +46,51 @@ impl Table {
     /// The same, for reading as records with these fields. They give their types to what is stored as text, and are
     /// the columns of files that have no names for them.
     pub async fn open_for(file_systems: &FileSystems, definition: Definition, record: &[FieldRef]) -> Result<Self> {
-        let Definition { location, kind, options, defaults, .. } = &definition;
-        #[cfg(feature = "delta")]
-        if *kind == Some(Kind::Delta) || (kind.is_none() && delta_table::is_at(file_systems, location).await?) {
-            if !definition.columns.is_empty() || !definition.partitioned_by.is_empty() {
-                refuse!("a Delta table takes its columns and partitions from its log; declare none");
-            }
-            return delta_table::open(file_systems, location, options).await;
+        if let Some(table) = without_listing(file_systems, &definition).await? {
+            return Ok(table);
         }
-        #[cfg(not(feature = "delta"))]
-        if *kind == Some(Kind::Delta) {
-            return Err(Kind::Delta.needs_feature());
-        }
-        // Bad options should not wait for a long listing.
-        let early = kind.map(|kind| Choices::new(kind, options, *defaults)).transpose()?;
-        let mut files = list_files(file_systems, location, Subfolders::All).await?;
-        let choices = match (early, files.first()) {
-            (Some(choices), _) => choices,
-            (None, Some(first)) => Choices::new(Kind::of_files(first, &files)?, options, *defaults)?,
-            (None, None) => return Err(no_data(location)),
-        };
-        if !choices.has_partitions && !definition.partitioned_by.is_empty() {
-            refuse!("a table with the option recursiveFileLookup has no partition columns");
-        }
-        files.retain(|file| choices.takes(file));
-        let record = spark_fields(record);
-        off_runtime(file_systems, move |input| survey(definition, &record, choices, files, input)).await
+        let files = list_files(file_systems, &definition.location, Subfolders::All).await?;
+        of_files(file_systems, definition, record, files).await
     }
+}
+
+/// The table, if a log names its files.
+#[cfg_attr(not(feature = "delta"), expect(unused_variables))]
+pub(crate) async fn without_listing(file_systems: &FileSystems, definition: &Definition) -> Result<Option<Table>> {
+    let Definition { location, kind, options, defaults, .. } = definition;
+    #[cfg(feature = "delta")]
+    if *kind == Some(Kind::Delta) || (kind.is_none() && delta_table::is_at(file_systems, location).await?) {
+        if !definition.columns.is_empty() || !definition.partitioned_by.is_empty() {
+            refuse!("a Delta table takes its columns and partitions from its log; declare none");
+        }
+        return delta_table::open(file_systems, location, options).await.map(Some);
+    }
+    #[cfg(not(feature = "delta"))]
+    if *kind == Some(Kind::Delta) {
+        return Err(Kind::Delta.needs_feature());
+    }
+    // Bad options should not wait for a long listing.
+    kind.map(|kind| Choices::new(kind, options, *defaults)).transpose().map(|_| None)
+}
+
+pub(crate) async fn of_files(
+    file_systems: &FileSystems,
+    definition: Definition,
+    record: &[FieldRef],
+    mut files: Vec<FileStatus>,
+) -> Result<Table> {
+    let kind = match (definition.kind, files.first()) {
+        (Some(kind), _) => kind,
+        (None, Some(first)) => Kind::of_files(first, &files)?,
+        (None, None) => return Err(no_data(&definition.location)),
+    };
+    let choices = Choices::new(kind, &definition.options, definition.defaults)?;
+    if !choices.has_partitions && !definition.partitioned_by.is_empty() {
+        refuse!("a table with the option recursiveFileLookup has no partition columns");
+    }
+    files.retain(|file| choices.takes(file));
+    let record = spark_fields(record);
+    off_runtime(file_systems, move |input| survey(definition, &record, choices, files, input)).await
 }
 
 fn survey(

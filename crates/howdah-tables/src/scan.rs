@@ -33,7 +33,7 @@ impl Scan {
     /// Lets it leave out rows that fail `condition`. It may still give some.
     #[must_use]
     pub fn with_condition(mut self, condition: Condition) -> Self {
-        self.reading.condition = condition;
+        self.reading.condition = condition.without(&self.sources.padding.positions(self.table_schema()));
         self
     }
 
@@ -76,14 +76,15 @@ impl Scan {
         let constant = |&column: &usize| (!reading.is_stored(column)).then(|| self.constant(column, part, owner));
         let constants: Vec<_> = reading.projection.iter().map(|it| constant(it).transpose()).collect::<Result<_>>()?;
         let schema = Arc::new(self.reading.table.columns.project(&reading.projection)?);
-        let path = part.path().clone();
+        let (path, sources) = (part.path().clone(), self.sources.clone());
         Ok(Box::new(batches.map(move |batch| {
             let batch = batch?;
             let (mut stored, rows) = (batch.columns().iter().cloned(), batch.num_rows());
-            fit(&path, &schema, rows, |position| match &constants[position] {
+            let fitted = fit(&path, &schema, rows, |position| match &constants[position] {
                 Some(value) => Some(folders::repeat(value, rows).map_err(|error| error.to_string())),
                 None => stored.next().map(Ok),
-            })
+            });
+            sources.padding.apply(fitted?)
         })))
     }
 

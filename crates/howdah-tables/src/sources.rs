@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::adapt::adapt;
 use crate::format::Format;
+use crate::padding::Padding;
 use crate::types::spark_type;
 use crate::value::{Column, Parsing, Zone};
 use crate::wire::Columns;
@@ -37,11 +38,12 @@ pub(crate) struct Sources {
     ///
     /// A table that has none has one form, and takes its partitions from the names of its folders.
     pub(crate) owners: HashMap<FilePath, Vec<Owner>>,
+    pub(crate) padding: Padding,
 }
 
 impl Sources {
     pub(crate) fn of_one(format: Format) -> Self {
-        Self { forms: vec![Form { format, columns: None }], owners: HashMap::new() }
+        Self { forms: vec![Form { format, columns: None }], ..Self::default() }
     }
 
     fn entries(&self, file: &FilePath) -> impl Iterator<Item = (&FilePath, &Vec<Owner>)> + use<'_> {
@@ -61,6 +63,7 @@ impl Sources {
         let narrow = |form: &Form| Form { format: form.format.narrowed_to(parts), columns: form.columns.clone() };
         let entries = parts.iter().flat_map(|part| self.entries(part.path()));
         Self {
+            padding: self.padding.clone(),
             forms: self.forms.iter().map(narrow).collect(),
             owners: entries.map(|(path, owners)| (path.clone(), owners.clone())).collect(),
         }

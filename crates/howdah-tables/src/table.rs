@@ -62,7 +62,7 @@ impl Table {
             true => folders::values(paths(), field, zone),
             false => parse_partition_values(owners.iter().map(|owner| owner.values[index].as_deref()), field, zone),
         });
-        Ok(batch_of(&schema, columns.collect::<Result<_>>()?, self.files.len())?)
+        self.sources.padding.apply(batch_of(&schema, columns.collect::<Result<_>>()?, self.files.len())?)
     }
 
     /// Cuts and packs some of its `files`, which are in order of path, for `parallelism` cores.

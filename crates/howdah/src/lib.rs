@@ -58,6 +58,8 @@ mod driver;
 mod executor;
 #[cfg(feature = "hbase")]
 pub mod hbase;
+#[cfg(feature = "hive")]
+mod hive;
 mod location;
 #[cfg(feature = "parquet")]
 mod parquet;

@@ -8,6 +8,7 @@ mod large;
 mod program;
 mod reading;
 mod tpcds;
+mod wide;
 
 use howdah_integration::{Run, howdah};
 use std::process::Command;

@@ -1,11 +1,12 @@
 //! Tests that need a site's further services. Executors run this program again for their tasks.
 
 mod hbase;
+mod hive;
 
 fn main() -> howdah::Result<std::process::ExitCode> {
     howdah::Context::builder().take_role()?;
     // SAFETY: no other thread has started yet.
     unsafe { howdah_integration::prepare_drivers() };
-    let trials = hbase::trials();
+    let trials = [hbase::trials(), hive::trials()].into_iter().flatten().collect();
     Ok(libtest_mimic::run(&libtest_mimic::Arguments::from_args(), trials).exit_code())
 }

@@ -3,6 +3,7 @@
 mod checklist;
 mod executors;
 mod hbase;
+mod metastore;
 mod storage;
 
 use crate::args::Job;
@@ -81,6 +82,7 @@ impl Doctor {
             // Every executor would repeat a failure of the driver.
             for_executors.extend(outcome.is_ok().then_some(narrowed));
         }
+        metastore::examine(context, self.timeout, list)?;
         list.heading("Executors")?;
         executors::examine(context, &for_executors, &survey.datanodes, self.timeout, list)?;
         hbase::examine(

@@ -1,7 +1,5 @@
 //! The statements that change files or the metastore.
 
-use std::sync::Arc;
-
 use crate::dialect::{Bound, Change, Entry, Files, TableName};
 use crate::error::refuse;
 use crate::physical::for_each_table;
@@ -19,10 +17,10 @@ impl Session {
                 }
                 if self.catalog.may_create(&name, new.existing)? {
                     let table = match Declaration::of(&name, files, new.fields())? {
-                        Some(declaration) => self.served(&declaration)?,
-                        None => Arc::new(self.declared(files, &new.fields(), new.has_spark_defaults).await?),
+                        Some(declaration) => Entry::Table(self.served(&declaration)?),
+                        None => self.declared(files, &new.fields(), new.has_spark_defaults).await?,
                     };
-                    self.catalog.replace(&name, Some(Entry::Table(table)));
+                    self.catalog.replace(&name, Some(table));
                 }
             }
             Change::Drop { name, may_be_missing, .. } => {
@@ -39,7 +37,10 @@ impl Session {
 
     fn session_name(&self, name: &TableName) -> Result<String> {
         match self.catalog.without_parameter(name)? {
-            TableName::Declared(name) => Ok(name.in_session()?.to_owned()),
+            TableName::Declared(name) => match self.catalog.own(&name) {
+                Some(own) => Ok(own.to_owned()),
+                None => refuse!("{name} cannot be the name of a table of this session"),
+            },
             _ => refuse!("a path cannot be the name of a table"),
         }
     }

@@ -5,27 +5,54 @@ use std::sync::Arc;
 
 use datafusion::catalog::TableProvider;
 use datafusion::common::ScalarValue;
+use howdah_tables::Definition;
+use howdah_tables::warehouse::{DEFAULT_DATABASE, DeclaredColumn};
 
 use super::syntax::{DatabaseName, Existing, Name, Script, TableName, parse_table_name};
 use super::value::zone::Zone;
 use crate::Result;
 use crate::error::refuse;
 
-/// The format that a query gives a path, if any, and the path.
-pub(crate) type Location = (Option<String>, String);
+/// A table that a statement must find outside the session. Names are in lower case.
+#[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) enum Wanted {
+    /// The format that a query gives a path, if any, and the path.
+    Path(Option<String>, String),
+    /// One of the session's, whose files each statement lists.
+    Session(String),
+    /// A database and a table of the metastore.
+    Named(String, String),
+}
+
+/// What stands for it in that statement.
+pub(crate) enum Found {
+    /// With the columns that the metastore has for it, if any.
+    Table(Arc<dyn TableProvider>, Vec<DeclaredColumn>),
+    /// With its full name.
+    View(String, View),
+}
 
 #[derive(Clone)]
 pub(crate) enum Entry {
     Table(Arc<dyn TableProvider>),
+    /// Unless it is `opened`, each statement opens it afresh.
+    Files {
+        definition: Definition,
+        opened: Option<Arc<dyn TableProvider>>,
+    },
     View(View),
 }
 
 #[derive(Clone)]
 pub(crate) struct View {
     pub(crate) script: Script,
+    /// Its names for the query's columns or, if it is `stored`, the names that the query has for its columns.
     pub(crate) columns: Vec<String>,
-    /// The session's zone when it was made.
+    /// The session's zone and database when it was made.
     pub(crate) zone: Zone,
+    pub(crate) database: String,
+    /// The columns of a view of the metastore, which cannot see the session's tables.
+    pub(crate) stored: Option<Arc<[DeclaredColumn]>>,
 }
 
 #[derive(Default)]
@@ -33,10 +60,27 @@ pub(crate) struct Catalog {
     /// By name in lower case.
     entries: BTreeMap<String, Entry>,
     parameters: HashMap<String, ScalarValue>,
+    pub(crate) has_metastore: bool,
+    /// The one that `USE` chose.
+    pub(crate) used_database: Option<String>,
 }
 
 impl Catalog {
-    pub(super) fn get(&self, name: &str) -> Option<&Entry> {
+    pub(crate) fn new(has_metastore: bool) -> Self {
+        Self { has_metastore, ..Self::default() }
+    }
+
+    pub(crate) fn current_database(&self) -> &str {
+        self.used_database.as_deref().unwrap_or(DEFAULT_DATABASE)
+    }
+
+    /// The name among the session's own tables and views, if it can be one of those.
+    pub(crate) fn own<'a>(&self, name: &'a Name) -> Option<&'a str> {
+        let is_own = |database: &String| !self.has_metastore && database.eq_ignore_ascii_case(DEFAULT_DATABASE);
+        name.database.as_ref().is_none_or(is_own).then_some(&name.table)
+    }
+
+    pub(crate) fn get(&self, name: &str) -> Option<&Entry> {
         self.entries.get(&name.to_lowercase())
     }
 
@@ -84,30 +128,53 @@ impl Catalog {
         }
     }
 
+    /// It never gives a parameter.
     pub(crate) fn without_parameter(&self, table: &TableName) -> Result<TableName> {
-        let TableName::Parameter(name) = table else { return Ok(table.clone()) };
-        let Some(text) = self.parameter(name)?.try_as_str().flatten() else {
-            refuse!("IDENTIFIER(:{name}) needs a string")
+        let table = match table {
+            TableName::Parameter(name) => {
+                let Some(text) = self.parameter(name)?.try_as_str().flatten() else {
+                    refuse!("IDENTIFIER(:{name}) needs a string")
+                };
+                let Ok(table) = parse_table_name(text) else {
+                    refuse!("IDENTIFIER(:{name}) needs the name of a table, or a path with a slash")
+                };
+                table
+            }
+            table => table.clone(),
         };
-        parse_table_name(text)
-            .or_else(|_| refuse!("IDENTIFIER(:{name}) needs the name of a table, or a path with a slash"))
+        // A database may be named as a format is. As in Spark, `json.events` is then no path.
+        let is_name = |path: &str| self.has_metastore && path.chars().all(|it| it.is_alphanumeric() || it == '_');
+        Ok(match table {
+            TableName::Path { format: database @ Some(_), path } if is_name(&path) => {
+                TableName::Declared(Name { database, table: path })
+            }
+            table => table,
+        })
     }
 
-    /// The paths that a query reads, itself or through views.
-    pub(crate) fn locations(&self, script: &Script) -> Result<BTreeSet<Location>> {
-        let (mut locations, mut seen, mut tables) = (BTreeSet::new(), BTreeSet::new(), Vec::from_iter(&script.tables));
+    /// `script`, and those of the session's views that it uses.
+    pub(super) fn scripts<'a>(&'a self, script: &'a Script) -> Vec<&'a Script> {
+        let (mut scripts, mut seen, mut tables) = (vec![script], BTreeSet::new(), Vec::from_iter(&script.tables));
         while let Some(table) = tables.pop() {
-            match self.without_parameter(table)? {
-                TableName::Path { format, path } => drop(locations.insert((format, path))),
-                TableName::Declared(Name { table: name, .. }) | TableName::Parameter(name) => {
-                    if let Some(Entry::View(view)) = self.get(&name)
-                        && seen.insert(name)
-                    {
-                        tables.extend(&view.script.tables);
-                    }
-                }
+            if let Ok(TableName::Declared(name)) = self.without_parameter(table)
+                && let Some(Entry::View(view)) = self.own(&name).and_then(|own| self.get(own))
+                && seen.insert(name)
+            {
+                scripts.push(&view.script);
+                tables.extend(&view.script.tables);
             }
         }
-        Ok(locations)
+        scripts
+    }
+
+    /// The paths that a query reads, itself or through those views.
+    pub(crate) fn paths(&self, script: &Script) -> Result<BTreeSet<Wanted>> {
+        let mut paths = BTreeSet::new();
+        for table in self.scripts(script).into_iter().flat_map(|script| &script.tables) {
+            if let TableName::Path { format, path } = self.without_parameter(table)? {
+                paths.insert(Wanted::Path(format, path));
+            }
+        }
+        Ok(paths)
     }
 }

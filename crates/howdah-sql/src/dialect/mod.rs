@@ -18,10 +18,11 @@ use datafusion::optimizer::AnalyzerRule;
 use limits::ShallowTypeCheck;
 
 pub(crate) use bind::{Binder, Bound, function_names};
-pub(crate) use catalog::{Catalog, Entry, View};
+pub(crate) use catalog::{Catalog, Entry, Found, View, Wanted};
 pub(crate) use limits::on_large_stack;
 pub(crate) use syntax::{
-    Change, Files, Name, Script, Statement, TableName, ends_statement, parse_statements, parse_type,
+    Change, DatabaseName, Files, Name, PartitionSpec, Script, Statement, TableName, ends_statement, parse_statements,
+    parse_type,
 };
 pub(crate) use types::{common_type, list_of, map_of, struct_of, timestamp_type, type_name};
 pub(crate) use value::calendar::{add_months, parse_date, parse_timestamp};

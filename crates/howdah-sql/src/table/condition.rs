@@ -6,7 +6,7 @@ use datafusion::logical_expr::{BinaryExpr, Expr, Like, Operator};
 use howdah_tables::{Bound, Comparison, Condition};
 
 /// How often `AND` and `OR` may take turns.
-const MOST_DEPTH: usize = 16;
+pub(super) const MOST_DEPTH: usize = 16;
 
 pub(crate) fn of(filters: &[Expr], schema: &Schema) -> Condition {
     Condition::All(filters.iter().filter_map(|filter| translate(filter, schema, 0)).collect())
@@ -43,7 +43,7 @@ fn translate(filter: &Expr, schema: &Schema, depth: usize) -> Option<Condition> 
 }
 
 /// The operands of a chain of `joint`, which a tool may have made thousands long.
-fn terms(chain: &Expr, joint: Operator) -> Vec<&Expr> {
+pub(super) fn terms(chain: &Expr, joint: Operator) -> Vec<&Expr> {
     let (mut terms, mut waiting) = (Vec::new(), vec![chain]);
     while let Some(next) = waiting.pop() {
         match next {

@@ -1,26 +1,25 @@
 //! The tables of `howdah-tables`, as DataFusion plans with them.
 
 pub(crate) mod condition;
+mod prune;
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use datafusion::arrow::array::AsArray;
-use datafusion::arrow::datatypes::{FieldRef, SchemaRef};
+use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::catalog::{Session, TableProvider};
+use datafusion::common::Statistics;
 use datafusion::common::stats::Precision;
-use datafusion::common::{DFSchema, Statistics};
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::empty::EmptyExec;
-use howdah_hadoop::input::{InputSplit, ReadContext};
+use howdah_hadoop::input::InputSplit;
 use howdah_hadoop::{FilePath, FileStatus, FileSystems};
-use howdah_tables::{Defaults, Definition, Kind, Table};
-use serde::{Deserialize, Serialize};
+use howdah_tables::Table;
 
+pub(super) use self::prune::{either, may_pass};
 use super::input::{InputExec, Leaf, scan_properties};
-use super::{Batch, Result};
+use super::{Result, Scan};
 
 /// Where tables are, and how many tasks can read them at once.
 #[derive(Clone, Debug)]
@@ -38,54 +37,9 @@ pub(super) struct FileTable {
     table: Table,
 }
 
-/// What a query reads of each file of a table.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Scan(howdah_tables::Scan);
-
-impl Scan {
-    pub(crate) fn location(&self) -> &str {
-        self.0.location()
-    }
-
-    /// The rows of `split`. It blocks, so it must not run on a worker of the runtime. Stop at the first error.
-    pub fn read(self, split: &InputSplit, input: ReadContext) -> impl Iterator<Item = Result<Batch>> + use<> {
-        self.0.read(split, input).map(|batch| Ok(Batch(batch?)))
-    }
-}
-
 impl FileTable {
-    /// The table that a quoted path stands for, in the format that its files' names give.
-    pub(super) async fn at(storage: &Storage, location: &str) -> Result<Self> {
-        Self::open(storage, Definition { location: location.into(), ..Definition::default() }).await
-    }
-
-    /// The table of `CREATE EXTERNAL TABLE ... STORED AS format`.
-    pub(super) async fn declared(
-        storage: &Storage,
-        format: &str,
-        location: &str,
-        options: &HashMap<String, String>,
-        columns: &[FieldRef],
-        partitioned_by: &[String],
-    ) -> Result<Self> {
-        Self::open(storage, definition(format, location, options, columns, partitioned_by)?).await
-    }
-
-    /// The table of Spark's `USING format`, which has Spark's defaults.
-    pub(super) async fn using(
-        storage: &Storage,
-        format: &str,
-        location: &str,
-        options: &HashMap<String, String>,
-        columns: &[FieldRef],
-        partitioned_by: &[String],
-    ) -> Result<Self> {
-        let definition = definition(format, location, options, columns, partitioned_by)?;
-        Self::open(storage, Definition { defaults: Defaults::Spark, ..definition }).await
-    }
-
-    async fn open(storage: &Storage, definition: Definition) -> Result<Self> {
-        Ok(Self { storage: storage.clone(), table: Table::open(&storage.file_systems, definition).await? })
+    pub(super) fn new(storage: &Storage, table: Table) -> Self {
+        Self { storage: storage.clone(), table }
     }
 
     pub(super) fn bytes(&self) -> u64 {
@@ -98,24 +52,11 @@ impl FileTable {
 
     /// The files in the folders that can hold a row which passes `filters`.
     fn prune(&self, state: &dyn Session, filters: &[Expr], zone: &str) -> Result<Vec<FileStatus>> {
-        let (schema, files) = (self.table.partition_schema()?, self.table.files());
-        let is_known = |name: &str| schema.column_with_name(name).is_some();
-        let applies = |it: &&Expr| !it.is_volatile() && it.column_refs().iter().all(|column| is_known(&column.name));
-        let filters: Vec<_> = filters.iter().filter(applies).collect();
-        if filters.is_empty() || schema.fields().is_empty() {
+        let files = self.table.files();
+        if filters.is_empty() || self.table.partition_schema()?.fields().is_empty() {
             return Ok(files.to_vec());
         }
-        let (values, schema) = (self.table.partition_values(zone)?, DFSchema::try_from(schema)?);
-        let mut is_kept = vec![true; files.len()];
-        for filter in filters {
-            // One that fails for some folder may be guarded by another, so the query itself decides.
-            let Ok(passes) = state.create_physical_expr(filter.clone(), &schema)?.evaluate(&values) else { continue };
-            for (is_kept, passes) in
-                is_kept.iter_mut().zip(passes.into_array(files.len())?.as_boolean_opt().into_iter().flatten())
-            {
-                *is_kept &= passes == Some(true);
-            }
-        }
+        let is_kept = may_pass(state, filters, &self.table.partition_values(zone)?);
         Ok(files.iter().zip(is_kept).filter(|(_, is_kept)| *is_kept).map(|(file, _)| file.clone()).collect())
     }
 
@@ -139,23 +80,6 @@ impl FileTable {
         let properties = scan_properties(schema, splits.len());
         Ok(Arc::new(InputExec { leaf: Leaf::Files(Scan(scan), splits), statistics: Arc::new(statistics), properties }))
     }
-}
-
-fn definition(
-    format: &str,
-    location: &str,
-    options: &HashMap<String, String>,
-    columns: &[FieldRef],
-    partitioned_by: &[String],
-) -> Result<Definition> {
-    Ok(Definition {
-        location: location.into(),
-        kind: Some(Kind::named(format)?),
-        options: options.clone().into_iter().collect(),
-        defaults: Defaults::Howdah,
-        columns: columns.to_vec(),
-        partitioned_by: partitioned_by.to_vec(),
-    })
 }
 
 #[async_trait]

@@ -3,7 +3,7 @@
 mod footer;
 mod foreign;
 mod read;
-mod spark_schema;
+pub(crate) mod spark_schema;
 mod statistics;
 mod write;
 

@@ -135,7 +135,12 @@ impl Binder<'_> {
         }
         if call.is_distinct {
             let key = |arg: Value| {
-                Ok(Value { kind: arg.kind.clone(), is_literal: false, expr: self.key(arg, "told apart by DISTINCT")? })
+                Ok(Value {
+                    kind: arg.kind.clone(),
+                    is_literal: false,
+                    width: None,
+                    expr: self.key(arg, "told apart by DISTINCT")?,
+                })
             };
             args = args.into_iter().map(key).collect::<Result<_>>()?;
         }

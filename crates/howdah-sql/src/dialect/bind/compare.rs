@@ -25,6 +25,9 @@ impl Binder<'_> {
             "<=>" => Operator::IsNotDistinctFrom,
             _ => Operator::Eq,
         };
+        let mut sides = [left, right];
+        self.pad_alike(&mut sides)?;
+        let [left, right] = sides;
         let has_decimal = [&left, &right].iter().any(|value| matches!(value.data(), Decimal128(..)));
         let own = |value: &Value| if has_decimal { beside_decimal(value) } else { value.data().clone() };
         let Some(common) = comparison_type(&own(&left), &own(&right)) else {
@@ -44,6 +47,24 @@ impl Binder<'_> {
         Ok(Value::new(test, Boolean))
     }
 
+    /// As in Spark, `CHAR` columns and the constants beside them are filled up with spaces to one width.
+    fn pad_alike(&self, values: &mut [Value]) -> Result<()> {
+        let width = |value: &Value| match value.constant() {
+            Some(constant) if constant.is_null() => Some(0),
+            Some(constant) => Some(constant.try_as_str()??.chars().count()),
+            None => value.width,
+        };
+        let has_char = values.iter().any(|value| value.width.is_some());
+        let Some(widths) = has_char.then(|| values.iter().map(width).collect::<Option<Vec<_>>>()).flatten() else {
+            return Ok(());
+        };
+        let most = widths.iter().copied().max().unwrap_or(0);
+        for (value, _) in values.iter_mut().zip(widths).filter(|(_, width)| *width < most) {
+            *value = self.function("rpad", vec![value.clone(), Value::literal(most as i32)])?;
+        }
+        Ok(())
+    }
+
     /// A value in the form whose order and equality in Arrow are Spark's. `verb` says what it is for.
     pub(super) fn key(&self, value: Value, verb: &str) -> Result<Expr> {
         if holds(value.data(), &|data| matches!(data, Map(..)) || *data == CALENDAR) {
@@ -57,6 +78,7 @@ impl Binder<'_> {
     }
 
     pub(super) fn in_list(&self, mut values: Vec<Value>) -> Result<Value> {
+        self.pad_alike(&mut values)?;
         let is_nested = values[0].data().is_nested();
         if !is_nested {
             values = self.widened(values, "the values of IN")?.0;

@@ -1,22 +1,18 @@
-//! Tables, views and joins.
+//! `FROM` and its joins.
 
 use std::sync::Arc;
 
-use datafusion::arrow::datatypes::FieldRef;
-use datafusion::catalog::TableProvider;
-use datafusion::common::{Column, JoinConstraint, JoinType, NullEquality, TableReference};
-use datafusion::datasource::provider_as_source;
-use datafusion::logical_expr::{Expr, Join, LogicalPlan, LogicalPlanBuilder, lit};
+use datafusion::common::{JoinConstraint, JoinType, NullEquality};
+use datafusion::logical_expr::{Expr, Join, LogicalPlan, lit};
 
 use super::aggregate::lost_column;
 use super::scope::Scope;
-use super::{Attribute, Binder, PARTS_OF_RELATION, Relation};
+use super::{Binder, Relation};
 use crate::Result;
-use crate::dialect::catalog::{Entry, View};
-use crate::dialect::limits::{MOST_JOINS, MOST_NESTING};
+use crate::dialect::limits::MOST_JOINS;
 use crate::dialect::logic::all;
 use crate::dialect::subqueries;
-use crate::dialect::syntax::{Alias, Condition, From, Source, Step, TableName};
+use crate::dialect::syntax::{Alias, Condition, From, Source, Step};
 use crate::dialect::types::same_name;
 use crate::error::refuse;
 
@@ -38,7 +34,9 @@ impl Relation {
         if !columns.is_empty() && columns.len() != self.attributes.len() {
             refuse!("{table} has {} columns, but {} names for them", self.attributes.len(), columns.len());
         }
-        self.attributes.iter_mut().for_each(|attribute| attribute.table = Some(table.clone()));
+        self.attributes
+            .iter_mut()
+            .for_each(|attribute| (attribute.database, attribute.table) = (None, Some(table.clone())));
         self.attributes.iter_mut().zip(columns).for_each(|(attribute, name)| attribute.name = name.clone());
         Ok(self)
     }
@@ -76,53 +74,6 @@ impl Binder<'_> {
             };
         }
         Ok(rows)
-    }
-
-    fn table(&self, name: &TableName) -> Result<Relation> {
-        let name = match self.catalog.without_parameter(name)? {
-            TableName::Path { format, path } => {
-                let Some(files) = self.files.get(&(format, path.clone())) else {
-                    refuse!("{path} has not been listed")
-                };
-                return self.scan("files", files.clone());
-            }
-            TableName::Declared(name) => name.in_session()?.to_owned(),
-            TableName::Parameter(name) => name,
-        };
-        let rows = match (self.named_query(&name)?, self.catalog.get(&name)) {
-            (Some(rows), _) => rows,
-            (None, Some(Entry::Table(table))) => self.scan(&name, table.clone())?,
-            (None, Some(Entry::View(view))) => self.view(&name, view)?,
-            (None, None) => refuse!("there is no table or view named {name}; a path is written in single quotes"),
-        };
-        rows.aliased(&Alias { table: name, columns: Vec::new() })
-    }
-
-    pub(super) fn scan(&self, name: &str, table: Arc<dyn TableProvider>) -> Result<Relation> {
-        self.grow(PARTS_OF_RELATION)?;
-        let name = TableReference::bare(self.numbered(name));
-        let plan = LogicalPlanBuilder::scan(name, provider_as_source(table), None)?.build()?;
-        let attribute = |(table, field): (Option<&TableReference>, &FieldRef)| {
-            Attribute::new(field.name(), Column::new(table.cloned(), field.name()), field.data_type().clone().into())
-        };
-        Ok(Relation { attributes: plan.schema().iter().map(attribute).collect(), plan })
-    }
-
-    /// As in Spark, a view's names are looked up each time that it is used.
-    fn view(&self, name: &str, view: &View) -> Result<Relation> {
-        if self.open_views.borrow().iter().any(|open| same_name(open, name)) {
-            refuse!("the view {name} is defined in terms of itself");
-        }
-        if self.open_views.borrow().len() >= MOST_NESTING {
-            refuse!("views are nested past the limit of {MOST_NESTING} levels");
-        }
-        self.open_views.borrow_mut().push(name.to_owned());
-        let (named_queries, zone) = (self.named_queries.take(), self.zone.replace(view.zone));
-        let rows = self.query(&view.script.query, None);
-        self.named_queries.replace(named_queries);
-        self.zone.set(zone);
-        self.open_views.borrow_mut().pop();
-        rows?.aliased(&Alias { table: name.to_owned(), columns: view.columns.clone() })
     }
 
     fn joined(

@@ -12,7 +12,9 @@ mod convert;
 mod expression;
 mod from;
 mod generator;
+mod hints;
 mod hoisted;
+mod named;
 mod naming;
 mod pivot;
 mod query;
@@ -26,13 +28,12 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use datafusion::arrow::datatypes::{DataType, Field, Schema};
-use datafusion::catalog::TableProvider;
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::common::{Column, ScalarValue};
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::{Expr, LogicalPlan, Projection};
 
-use super::catalog::{Catalog, Location};
+use super::catalog::{Catalog, Found, View, Wanted};
 use super::limits::{MOST_PARTS, check_depth};
 use super::subqueries;
 use super::syntax::{Constant, Position, Script};
@@ -51,11 +52,12 @@ const PARTS_OF_RELATION: usize = 50;
 pub(crate) struct Binder<'a> {
     state: &'a SessionState,
     catalog: &'a Catalog,
-    files: &'a HashMap<Location, Arc<dyn TableProvider>>,
+    found: &'a HashMap<Wanted, Result<Found>>,
+    missing: Cell<Option<Wanted>>,
     /// The session's zone or, inside a view, the one that it was made in.
     zone: Cell<Zone>,
     named_queries: RefCell<Vec<query::Named>>,
-    open_views: RefCell<Vec<String>>,
+    open_views: RefCell<Vec<(String, View)>>,
     last_number: Cell<usize>,
     parts: Cell<usize>,
     is_error_located: Cell<bool>,
@@ -74,15 +76,20 @@ struct Value {
     kind: Type,
     /// Whether it was written as a literal, which gives a whole number fewer digits as a decimal.
     is_literal: bool,
+    /// The width of the `CHAR` column that it is.
+    width: Option<usize>,
 }
 
 /// A column as a query may name it.
 #[derive(Clone)]
 struct Attribute {
+    database: Option<String>,
     table: Option<String>,
     name: String,
     column: Column,
     kind: Type,
+    /// As for a [`Value`].
+    width: Option<usize>,
     /// Whether only its table's name reaches it, as for each side's key of a `JOIN ... USING`.
     is_hidden: bool,
 }
@@ -96,12 +103,12 @@ struct Relation {
 
 impl Value {
     fn new(expr: Expr, kind: impl Into<Type>) -> Self {
-        Self { expr, kind: kind.into(), is_literal: false }
+        Self { expr, kind: kind.into(), is_literal: false, width: None }
     }
 
     fn literal(value: impl Into<ScalarValue>) -> Self {
         let value = value.into();
-        Self { kind: value.data_type().into(), expr: Expr::Literal(value, None), is_literal: true }
+        Self { kind: value.data_type().into(), expr: Expr::Literal(value, None), is_literal: true, width: None }
     }
 
     fn data(&self) -> &DataType {
@@ -119,11 +126,11 @@ impl Value {
 
 impl Attribute {
     fn new(name: &str, column: Column, kind: Type) -> Self {
-        Self { table: None, name: name.to_owned(), column, kind, is_hidden: false }
+        Self { database: None, table: None, name: name.to_owned(), column, kind, width: None, is_hidden: false }
     }
 
     fn value(&self) -> Value {
-        Value::new(Expr::Column(self.column.clone()), self.kind.clone())
+        Value { width: self.width, ..Value::new(Expr::Column(self.column.clone()), self.kind.clone()) }
     }
 }
 
@@ -144,16 +151,17 @@ impl Bound {
 }
 
 impl<'a> Binder<'a> {
-    /// `files` has a table for each of [`Catalog::locations`].
+    /// `found` has the tables from outside the session. If a query needs another, that is [`Self::missing`].
     pub(crate) fn new(
         state: &'a SessionState,
         catalog: &'a Catalog,
-        files: &'a HashMap<Location, Arc<dyn TableProvider>>,
+        found: &'a HashMap<Wanted, Result<Found>>,
     ) -> Result<Self> {
         Ok(Self {
             state,
             catalog,
-            files,
+            found,
+            missing: Cell::new(None),
             zone: Cell::new(Zone::of(state.config_options())?),
             named_queries: RefCell::default(),
             open_views: RefCell::default(),
@@ -263,7 +271,8 @@ impl<'a> Binder<'a> {
     fn with_values(&self, plan: LogicalPlan, values: Vec<(String, Value)>) -> Result<Relation> {
         let mut pending = Vec::new();
         let attribute = |(name, value): (String, Value)| {
-            Attribute::new(&name, self.column_for(value.expr, &name, &mut pending), value.kind)
+            let column = self.column_for(value.expr, &name, &mut pending);
+            Attribute { width: value.width, ..Attribute::new(&name, column, value.kind) }
         };
         let attributes = values.into_iter().map(attribute).collect();
         Ok(Relation { plan: self.extend(plan, pending)?, attributes })

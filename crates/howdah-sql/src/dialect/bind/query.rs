@@ -65,7 +65,8 @@ impl Binder<'_> {
     }
 
     fn like_these(&self, attributes: &[Attribute]) -> Vec<Attribute> {
-        attributes.iter().map(|old| Attribute::new(&old.name, self.new_column(&old.name), old.kind.clone())).collect()
+        let new = |old: &Attribute| Attribute::new(&old.name, self.new_column(&old.name), old.kind.clone());
+        attributes.iter().map(|old| Attribute { width: old.width, ..new(old) }).collect()
     }
 
     /// Rows that have `values` as `attributes`, and no other column.

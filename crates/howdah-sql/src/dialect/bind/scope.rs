@@ -57,10 +57,10 @@ impl<'a> Scope<'a> {
 
     /// The column that `parts` starts with, and the parts after it.
     pub(super) fn attribute<'p>(&self, parts: &'p [String]) -> Result<Option<(&'a Attribute, &'p [String])>> {
-        for length in [2, 1].into_iter().filter(|length| *length <= parts.len()) {
+        for length in [3, 2, 1].into_iter().filter(|length| *length <= parts.len()) {
             let is_reached = |attribute: &Attribute| match length {
                 1 => !attribute.is_hidden,
-                _ => attribute.is_of(&parts[0]),
+                _ => attribute.is_of(&parts[..length - 1]),
             };
             let mut found = self
                 .input
@@ -103,8 +103,13 @@ impl<'a> Scope<'a> {
 }
 
 impl Attribute {
-    pub(super) fn is_of(&self, table: &str) -> bool {
-        self.table.as_ref().is_some_and(|own| same_name(own, table))
+    pub(super) fn is_of(&self, qualifier: &[String]) -> bool {
+        let is = |own: &Option<String>, name| own.as_ref().is_some_and(|own| same_name(own, name));
+        match qualifier {
+            [table] => is(&self.table, table),
+            [database, table] => is(&self.database, database) && is(&self.table, table),
+            _ => false,
+        }
     }
 
     fn spelling(&self) -> String {
@@ -155,9 +160,10 @@ impl Binder<'_> {
         }
         let mut columns: Vec<_> = scope.input.iter().take(MOST_LISTED_COLUMNS).map(Attribute::spelling).collect();
         columns.extend((scope.input.len() > MOST_LISTED_COLUMNS).then(|| "...".to_owned()));
+        let nearest = howdah_tables::suggestion(&parts[parts.len() - 1], scope.input.iter().map(|own| &own.name));
         match &*columns.join(", ") {
             "" => refuse!("there is no column {whole} in {}", scope.clause),
-            columns => refuse!("there is no column {whole}; {} can use {columns}", scope.clause),
+            columns => refuse!("there is no column {whole}; {} can use {columns}{nearest}", scope.clause),
         }
     }
 
@@ -165,8 +171,7 @@ impl Binder<'_> {
     pub(super) fn star(&self, qualifier: &[String], except: &[String], scope: Scope) -> Result<Vec<(String, Value)>> {
         let is_meant = |attribute: &&Attribute| match qualifier {
             [] => !attribute.is_hidden,
-            [table] => attribute.is_of(table),
-            _ => false,
+            _ => attribute.is_of(qualifier),
         };
         let mut values: Vec<_> =
             scope.input.iter().filter(is_meant).map(|attribute| (attribute.name.clone(), attribute.value())).collect();

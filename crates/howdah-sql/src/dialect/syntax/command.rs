@@ -213,16 +213,6 @@ impl Name {
     pub(crate) fn bare(table: impl Into<String>) -> Self {
         Self { database: None, table: table.into() }
     }
-
-    /// The name among the session's own tables and views.
-    pub(crate) fn in_session(&self) -> crate::Result<&str> {
-        match &self.database {
-            Some(database) if !database.eq_ignore_ascii_case("default") => {
-                crate::error::refuse!("there is no database {database}")
-            }
-            _ => Ok(&self.table),
-        }
-    }
 }
 
 impl fmt::Display for Name {
