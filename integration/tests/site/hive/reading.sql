@@ -33,6 +33,6 @@ create table odd (id int, v variant) using parquet;
 insert into odd select 1, parse_json('{}');
 alter table odd add columns (n int default 5);
 
-create view cities (place, n) as select city, count(*) from orders group by city;
+create view cities (place, n) as select city, count(*) c from orders group by city;
 create view all_visits as select * from visits;
 alter table visits add columns (later int);
