@@ -12,6 +12,7 @@ pub const KEYS: &[&str] = &[
     "howdah.artifacts.dir",
     "howdah.artifacts.maxSize",
     "howdah.checkpoint.dir",
+    "howdah.database.maxConnections",
     "howdah.default.parallelism",
     "howdah.driver.maxResultSize",
     "howdah.executor.memory",
