@@ -30,7 +30,7 @@ const OLD_FOLDER_MARKER: &str = "_$folder$";
 
 #[derive(Debug)]
 pub(crate) struct S3FileSystem {
-    pub bucket: Arc<Bucket>,
+    bucket: Arc<Bucket>,
     committer: MultipartCommitter,
 }
 
@@ -40,7 +40,7 @@ impl S3FileSystem {
         Self { committer: MultipartCommitter::new(bucket.clone()), bucket }
     }
 
-    pub(crate) fn file_status(&self, path: FilePath, length: u64, modified: SystemTime, etag: String) -> FileStatus {
+    fn file_status(&self, path: FilePath, length: u64, modified: SystemTime, etag: String) -> FileStatus {
         FileStatus::file(path, length, self.bucket.settings().block_size, modified, etag)
     }
 
@@ -189,7 +189,7 @@ impl FileSystem for S3FileSystem {
     }
 
     fn object_store_0_13(self: Arc<Self>, _root: &FilePath) -> Arc<dyn ObjectStore> {
-        Arc::new(BucketStore(self))
+        Arc::new(BucketStore { bucket: self.bucket.clone(), files: self })
     }
 }
 

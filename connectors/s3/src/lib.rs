@@ -11,7 +11,9 @@ mod bucket;
 mod client;
 mod commit;
 mod file_system;
+mod root_cause;
 mod settings;
+mod signing;
 mod store;
 #[cfg(test)]
 mod tests;
@@ -26,6 +28,7 @@ use howdah_hadoop::{Configuration, Connector, FilePath, FileSystem, FileSystems,
 use crate::bucket::Bucket;
 use crate::file_system::S3FileSystem;
 use crate::settings::{KeyStores, Settings};
+use crate::signing::{Shared, Sharer};
 
 /// Serves `s3a://` and `s3://` paths.
 ///
@@ -46,9 +49,21 @@ impl Connector for S3Connector {
     }
 
     async fn connect_among(&self, root: &FilePath, others: &FileSystems) -> Result<Arc<dyn FileSystem>> {
-        let key_stores = KeyStores::load(root.authority(), others).await;
-        let settings =
-            Settings::read(root.authority(), others.configuration(), &key_stores, &|name| std::env::var(name).ok())?;
-        Ok(Arc::new(S3FileSystem::new(Bucket::open(root.clone(), settings).await?)))
+        let (name, conf) = (root.authority(), others.configuration());
+        let shared = Shared::find(conf.keyring(), name);
+        let (key_stores, variables, given) = match &shared {
+            Some(it) => {
+                (KeyStores::of_driver(it.stored.clone()), Some(&it.variables), it.credentials(conf.keyring(), name))
+            }
+            None => (KeyStores::load(name, others).await, None, None),
+        };
+        let environment = |name: &str| variables.and_then(|all| all.get(name).cloned()).or(std::env::var(name).ok());
+        let bucket =
+            Bucket::open(root.clone(), Settings::read(name, conf, &key_stores, &environment, given).await?).await?;
+        if conf.shares_secrets() {
+            let sharer = Sharer::new(name, bucket.signer(), &bucket.settings().endpoint, key_stores.opened());
+            conf.keyring().enlist(Arc::new(sharer));
+        }
+        Ok(Arc::new(S3FileSystem::new(bucket)))
     }
 }

@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 use async_trait::async_trait;
 use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
 use howdah_hadoop::object_store_0_13::convert;
-use howdah_hadoop::{Error, FilePath, FileSystem};
+use howdah_hadoop::{Error, FilePath, FileStatus, FileSystem};
 use object_store::path::Path;
 use object_store::{
     Attributes, CopyMode, CopyOptions, GetOptions, GetRange, GetResult, GetResultPayload, ListResult, MultipartUpload,
@@ -16,7 +16,6 @@ use object_store::{
 };
 
 use crate::bucket::{Bucket, Condition, Depth, Head, NewObject};
-use crate::file_system::S3FileSystem;
 
 /// A range of up to this size takes one request. Anything else is streamed in pieces.
 const ONE_READ: u64 = 16 << 20;
@@ -24,15 +23,15 @@ const ONE_READ: u64 = 16 << 20;
 const KEYS_PER_DELETION: usize = 10_000;
 
 #[derive(Debug)]
-pub(crate) struct BucketStore(pub Arc<S3FileSystem>);
+pub(crate) struct BucketStore {
+    pub bucket: Arc<Bucket>,
+    /// The same bucket as files.
+    pub files: Arc<dyn FileSystem>,
+}
 
 impl BucketStore {
-    fn bucket(&self) -> &Arc<Bucket> {
-        &self.0.bucket
-    }
-
     fn path(&self, key: &Path) -> FilePath {
-        self.bucket().root().join(key.as_ref())
+        self.bucket.root().join(key.as_ref())
     }
 }
 
@@ -62,7 +61,7 @@ async fn list(bucket: Arc<Bucket>, dir: FilePath, depth: Depth) -> Result<ListRe
 
 impl fmt::Display for BucketStore {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.bucket().root().fmt(f)
+        self.bucket.root().fmt(f)
     }
 }
 
@@ -76,7 +75,7 @@ impl ObjectStore for BucketStore {
             PutMode::Update(version) => Condition::HasEtag(version.e_tag.as_deref().unwrap_or_default()),
         };
         let path = self.path(key);
-        match self.bucket().put(&path, payload, NewObject { condition, ..NewObject::default() }).await {
+        match self.bucket.put(&path, payload, NewObject { condition, ..NewObject::default() }).await {
             Ok(etag) => Ok(PutResult { e_tag: Some(etag), version: None }),
             Err(error) if error.is_already_exists() && options.mode != PutMode::Create => {
                 Err(convert(Error::changed(path, "it was rewritten")))
@@ -87,7 +86,7 @@ impl ObjectStore for BucketStore {
 
     async fn put_multipart_opts(&self, key: &Path, options: PutMultipartOptions) -> Result<Box<dyn MultipartUpload>> {
         refuse_if(!options.attributes.is_empty(), "attributes")?;
-        let (bucket, path) = (self.bucket().clone(), self.path(key));
+        let (bucket, path) = (self.bucket.clone(), self.path(key));
         let id = bucket.begin_upload(&path, None).await.map_err(convert)?;
         Ok(Box::new(PartsUpload { bucket, path, id, receipts: Vec::new() }))
     }
@@ -97,14 +96,14 @@ impl ObjectStore for BucketStore {
         let path = self.path(key);
         let (head, data) = match &options.range {
             Some(GetRange::Bounded(range @ Range { start, end })) if start < end && end - start <= ONE_READ => {
-                match self.bucket().get_range(&path, range.clone()).await {
+                match self.bucket.get_range(&path, range.clone()).await {
                     Ok((head, data)) => (Some(head), Some(data)),
                     // The range starts past the end, which is reported below.
-                    Err(Error::Changed { .. }) => (self.bucket().head(&path).await.map_err(convert)?, None),
+                    Err(Error::Changed { .. }) => (self.bucket.head(&path).await.map_err(convert)?, None),
                     Err(error) => return Err(convert(error)),
                 }
             }
-            _ => (self.bucket().head(&path).await.map_err(convert)?, None),
+            _ => (self.bucket.head(&path).await.map_err(convert)?, None),
         };
         let head = head.ok_or_else(|| convert(Error::not_found(&path)))?;
         let meta = meta_of(key, &head);
@@ -114,14 +113,14 @@ impl ObjectStore for BucketStore {
         let body = if data.is_some() || options.head {
             stream::iter(data).map(Ok).boxed()
         } else {
-            let file = self.0.file_status(path, head.length, head.modified, head.etag).file_version();
-            self.0.read(&file, range.clone()).await.map_err(convert)?.map_err(convert).boxed()
+            let file = FileStatus::file(path, head.length, head.length, head.modified, head.etag).file_version();
+            self.files.read(&file, range.clone()).await.map_err(convert)?.map_err(convert).boxed()
         };
         Ok(GetResult { payload: GetResultPayload::Stream(body), meta, range, attributes: Attributes::new() })
     }
 
     fn delete_stream(&self, keys: BoxStream<'static, Result<Path>>) -> BoxStream<'static, Result<Path>> {
-        let bucket = self.bucket().clone();
+        let bucket = self.bucket.clone();
         let delete = move |keys: Vec<Result<Path>>| {
             let bucket = bucket.clone();
             async move {
@@ -133,17 +132,18 @@ impl ObjectStore for BucketStore {
     }
 
     fn list(&self, prefix: Option<&Path>) -> BoxStream<'static, Result<ObjectMeta>> {
-        let listing = list(self.bucket().clone(), self.path(prefix.unwrap_or(&Path::default())), Depth::Everything);
+        let listing = list(self.bucket.clone(), self.path(prefix.unwrap_or(&Path::default())), Depth::Everything);
         stream::once(listing).map_ok(|listing| stream::iter(listing.objects).map(Ok)).try_flatten().boxed()
     }
 
     async fn list_with_delimiter(&self, prefix: Option<&Path>) -> Result<ListResult> {
-        list(self.bucket().clone(), self.path(prefix.unwrap_or(&Path::default())), Depth::Children).await
+        list(self.bucket.clone(), self.path(prefix.unwrap_or(&Path::default())), Depth::Children).await
     }
 
     async fn copy_opts(&self, from: &Path, to: &Path, options: CopyOptions) -> Result<()> {
         let mut chunks = self.get(from).await?.into_stream();
-        let mut writer = self.0.create(&self.path(to), options.mode == CopyMode::Overwrite).await.map_err(convert)?;
+        let mut writer =
+            self.files.create(&self.path(to), options.mode == CopyMode::Overwrite).await.map_err(convert)?;
         while let Some(chunk) = chunks.try_next().await? {
             writer.write(chunk).await.map_err(convert)?;
         }

@@ -1,9 +1,7 @@
-//! What MinIO cannot stand in for, played by a server on loopback: a role's issuer, and keys that only AWS stores.
+//! What MinIO cannot stand in for, played by a server on loopback: keys that only AWS stores, and silence.
 
-use std::sync::Mutex;
 use std::time::Duration;
 
-use object_store::aws::AmazonS3ConfigKey;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpListener;
 
@@ -35,12 +33,11 @@ fn listing(objects: &[(&str, u64)]) -> String {
     format!("<ListBucketResult>{}</ListBucketResult>", objects.iter().map(entry).collect::<String>())
 }
 
-fn settings(url: &str, provider: &str) -> Settings {
+fn settings(url: &str) -> Settings {
     let mut conf = Configuration::default();
     conf.set("fs.s3a.endpoint", url).unwrap();
-    conf.set("fs.s3a.aws.credentials.provider", provider).unwrap();
-    let environment = |name: &str| (name == "AWS_EC2_METADATA_SERVICE_ENDPOINT").then(|| url.to_owned());
-    Settings::read("logs", &conf, &KeyStores::default(), &environment).unwrap()
+    conf.set("fs.s3a.aws.credentials.provider", "AnonymousAWSCredentialsProvider").unwrap();
+    futures::executor::block_on(Settings::read("logs", &conf, &KeyStores::default(), &|_| None, None)).unwrap()
 }
 
 async fn list_names(settings: Settings) -> Result<Vec<String>> {
@@ -51,35 +48,7 @@ async fn list_names(settings: Settings) -> Result<Vec<String>> {
 
 async fn list_answer(body: String) -> Result<Vec<String>> {
     let url = serve(move |_| body.clone()).await;
-    list_names(settings(&url, "AnonymousAWSCredentialsProvider")).await
-}
-
-#[tokio::test]
-async fn an_instance_role_is_fetched_directly_and_signs_the_requests_to_the_proxy() {
-    let listed_with = Arc::new(Mutex::new(String::new()));
-    let last_head = listed_with.clone();
-    let issuer = serve(|head| match head.split(' ').nth(1).unwrap() {
-        "/latest/api/token" => "ticket".to_owned(),
-        "/latest/meta-data/iam/security-credentials/" => "worker".to_owned(),
-        "/latest/meta-data/iam/security-credentials/worker" => {
-            r#"{"AccessKeyId":"role-key","SecretAccessKey":"s","Token":"role-token","Expiration":"2999-01-01T00:00:00Z"}"#.to_owned()
-        }
-        _ => String::new(),
-    })
-    .await;
-    let proxy = serve(move |head| {
-        head.clone_into(&mut last_head.lock().unwrap());
-        listing(&[("a", 1)])
-    })
-    .await;
-    let mut settings = settings(&issuer, "IAMInstanceCredentialsProvider");
-    settings.proxy = Some(proxy.parse().unwrap());
-    // Without this option the client would call the real metadata address.
-    assert_eq!(settings.credentials.options, [(AmazonS3ConfigKey::MetadataEndpoint, issuer)]);
-
-    assert_eq!(list_names(settings).await.unwrap(), ["/a"]);
-    let head = listed_with.lock().unwrap();
-    assert!(head.contains("Credential=role-key/") && head.contains("x-amz-security-token: role-token"), "{head}");
+    list_names(settings(&url)).await
 }
 
 #[tokio::test]
@@ -114,7 +83,7 @@ async fn a_server_that_knows_only_version_1_is_listed_to_the_end() {
         Some("a") => truncated("b"),
         _ => listing(&[("c", 1)]),
     });
-    let settings = settings(&url.await, "AnonymousAWSCredentialsProvider");
+    let settings = settings(&url.await);
     assert_eq!(list_names(settings).await.unwrap(), ["/a", "/b", "/c"]);
     assert!(list_answer(truncated("a")).await.unwrap_err().to_string().contains("not an S3 listing"));
 }
@@ -124,7 +93,7 @@ async fn silence_times_out_but_a_slow_answer_that_keeps_moving_does_not() {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let url = format!("http://{}", listener.local_addr().unwrap());
     let with_timeouts = |silence, request| {
-        let mut settings = settings(&url, "AnonymousAWSCredentialsProvider");
+        let mut settings = settings(&url);
         (settings.timeouts.silence, settings.timeouts.request) = (silence, request);
         (settings.timeouts.first_answer, settings.retry_limit) = (None, 0);
         settings

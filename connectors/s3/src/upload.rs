@@ -11,9 +11,7 @@ use tokio::runtime::Handle;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::bucket::Bucket;
-
-pub(crate) const MIN_PART_SIZE: u64 = 5 << 20;
-pub(crate) const MAX_PART_SIZE: u64 = 5 << 30;
+use crate::settings::MAX_PART_SIZE;
 
 /// The bytes that one writer keeps in flight, unless a single part is larger.
 const IN_FLIGHT: u64 = 32 << 20;

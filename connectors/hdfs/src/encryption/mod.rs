@@ -3,6 +3,7 @@
 mod cipher;
 mod kms;
 mod servers;
+mod trust;
 
 pub(crate) use self::cipher::{Cipher, FileKey};
 pub(crate) use self::kms::Kms;

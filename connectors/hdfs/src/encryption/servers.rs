@@ -8,8 +8,10 @@ use howdah_hadoop::rpc::Options;
 use howdah_hadoop::security::Token;
 use howdah_hadoop::{Configuration, Error, Result};
 use reqwest::header::{AUTHORIZATION, CONTENT_TYPE};
-use reqwest::{Client, Method, StatusCode, Url};
+use reqwest::{Client, ClientBuilder, Method, StatusCode, Url};
 use serde_json::Value;
+
+use super::trust;
 
 pub(super) const PROVIDER: &str = "hadoop.security.key.provider.path";
 
@@ -44,10 +46,15 @@ impl Servers {
         })?;
         // Hadoop counts this one in seconds.
         let seconds = conf.get_size("hadoop.security.kms.client.timeout")?.filter(|seconds| *seconds > 0);
-        let http = Client::builder()
+        let is_secured = urls[0].scheme() == "https";
+        let own = if is_secured { trust::authorities(conf)? } else { None };
+        let http = Client::builder().tls_built_in_root_certs(is_secured && own.is_none());
+        let http = own
+            .into_iter()
+            .flatten()
+            .fold(http, ClientBuilder::add_root_certificate)
             .no_proxy()
             .redirect(reqwest::redirect::Policy::none())
-            .tls_built_in_root_certs(urls[0].scheme() == "https")
             .connect_timeout(options.connect_timeout)
             .timeout(Duration::from_secs(seconds.unwrap_or(60)))
             // A kept connection would belong to the caller's runtime, which may end.

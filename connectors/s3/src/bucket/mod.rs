@@ -6,6 +6,7 @@ mod multipart;
 mod objects;
 
 use std::fmt;
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use futures::stream::{FuturesUnordered, StreamExt};
@@ -16,6 +17,7 @@ pub(crate) use self::multipart::MAX_PARTS;
 pub(crate) use self::objects::{Condition, Head, NewObject, same_etag};
 use crate::client::Client;
 use crate::settings::Settings;
+use crate::signing::Signer;
 
 /// How many small requests one operation keeps in flight.
 const CONCURRENT_REQUESTS: usize = 64;
@@ -33,6 +35,10 @@ impl Bucket {
 
     pub(crate) fn root(&self) -> &FilePath {
         &self.client.root
+    }
+
+    pub(crate) fn signer(&self) -> Arc<Signer> {
+        self.client.signer.clone()
     }
 
     pub(crate) fn settings(&self) -> &Settings {

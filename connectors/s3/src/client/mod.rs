@@ -1,31 +1,33 @@
 //! Signs and sends the requests for one bucket, and decides from each failure's kind whether to try again.
 //!
-//! `object_store` supplies credentials and signatures, but not the requests. Its S3 client keeps a refusal only as
+//! `object_store` supplies signatures, but not the requests. Its S3 client keeps a refusal only as
 //! text, retries on words that a key may hold, and cannot name every key.
 
+mod explanation;
 mod failure;
-mod issuer;
 mod request;
 mod transport;
 
 use std::hash::{BuildHasher, RandomState};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{PoisonError, RwLock};
+use std::sync::{Arc, PoisonError, RwLock};
 use std::time::{Duration, Instant};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use howdah_hadoop::{Error, FilePath, Result};
 use http::Method;
 use md5::{Digest, Md5};
-use object_store::aws::{AwsAuthorizer, AwsCredentialProvider};
+use object_store::aws::{AwsAuthorizer, AwsCredential};
 use object_store::client::HttpRequestBody;
 
+use self::failure::Refusal;
 pub(crate) use self::failure::{Failure, upload_is_gone};
-use self::failure::{Refusal, root_cause};
 pub(crate) use self::request::Request;
 pub(crate) use self::transport::{Answer, text};
 use self::transport::{Fault, Transport};
+use crate::root_cause::root_cause;
 use crate::settings::Settings;
+use crate::signing::Signer;
 
 /// Where a bucket is looked for first, if nothing names its region.
 const FIRST_REGION: &str = "us-east-1";
@@ -42,7 +44,7 @@ pub(crate) struct Client {
     pub root: FilePath,
     pub settings: Settings,
     transport: Transport,
-    credentials: Option<AwsCredentialProvider>,
+    pub signer: Arc<Signer>,
     region: RwLock<String>,
     has_answered: AtomicBool,
     /// Whether the bucket has shown that it takes no upload without a checksum, as under Object Lock.
@@ -52,19 +54,12 @@ pub(crate) struct Client {
 impl Client {
     pub(crate) async fn open(root: FilePath, settings: Settings) -> Result<Self> {
         let region = settings.endpoint.region.as_deref().unwrap_or(FIRST_REGION).to_owned();
-        let credentials = issuer::provider(&settings.credentials, &region)?;
-        if let Some(provider) = &credentials
-            && let Err(error) = provider.get_credential().await
-        {
-            let (origin, cause) = (&settings.credentials.origin, root_cause(&error));
-            let reason = format!("{origin} gave no credentials: {cause}; check fs.s3a.aws.credentials.provider");
-            return Err(Error::denied(&root, reason));
-        }
+        let signer = Arc::new(Signer::open(&root, &settings.credentials, &region).await?);
         let transport = Transport::new(&settings).map_err(|error| {
             Error::invalid(format!("the fs.s3a settings for {root} cannot be used: {}", root_cause(&error)))
         })?;
         let (has_answered, demands_checksums) = Default::default();
-        Ok(Self { root, settings, transport, credentials, region: region.into(), has_answered, demands_checksums })
+        Ok(Self { root, settings, transport, signer, region: region.into(), has_answered, demands_checksums })
     }
 
     fn region(&self) -> String {
@@ -180,10 +175,12 @@ impl Client {
             .map_err(|error| Error::invalid(format!("cannot make a request of {}: {error}", self.root)))?;
         head.headers_mut().extend(request.standing_headers.clone());
 
-        if let Some(provider) = &self.credentials {
-            let credential = provider.get_credential().await.map_err(|error| {
-                Error::unreachable(format!("the issuer of {}", self.settings.credentials.origin), root_cause(&error))
-            })?;
+        if let Some(keys) = self.signer.keys().await? {
+            let credential = AwsCredential {
+                key_id: keys.access_key_id().to_owned(),
+                secret_key: keys.secret_access_key().to_owned(),
+                token: keys.session_token().map(str::to_owned),
+            };
             // TLS already guards the bytes, so hashing many of them for the signature would only cost time.
             let sha256 = (url.starts_with("http:") || !request.is_large_upload()).then(|| {
                 let mut sha256 = ring::digest::Context::new(&ring::digest::SHA256);

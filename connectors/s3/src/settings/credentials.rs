@@ -1,25 +1,44 @@
-//! Chooses whose credentials sign a bucket's requests.
+//! Chooses whose credentials sign a bucket's requests, by S3A's list of providers.
+
+use std::sync::Arc;
 
 use howdah_hadoop::{Configuration, Error, Result};
-use object_store::aws::AmazonS3ConfigKey as Key;
 
-use super::profile::Profile;
-use super::{Sources, list};
+use super::profile::ProfileChoice;
+use super::role::Role;
+use super::sources::{Sources, list};
 
 pub(super) const PROVIDERS: &str = "aws.credentials.provider";
+const ROLE_PROVIDERS: &str = "assumed.role.credentials.provider";
 
-/// Profile keys that choose an identity in a way this client cannot follow.
-const UNSUPPORTED_IN_PROFILE: [&str; 4] = ["role_arn", "sso_session", "sso_start_url", "credential_process"];
+/// A profile with any of these has an identity.
+const IDENTITY_IN_PROFILE: [&str; 5] =
+    ["aws_access_key_id", "role_arn", "sso_session", "sso_start_url", "credential_process"];
 
-/// The credentials that were found. It holds secrets, so it has no `Debug`.
+/// Where credentials are to be had.
+#[derive(Clone)]
 pub(crate) struct Credentials {
-    /// Where they came from, for messages.
+    /// For messages.
     pub origin: String,
-    /// Options for the client. With none at all, it asks the instance metadata address.
-    pub options: Vec<(Key, String)>,
+    pub source: Source,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
+pub(crate) enum Source {
+    Anonymous,
+    Keys(aws_credential_types::Credentials),
+    WebIdentity,
+    /// With whether it may turn to the container's or the instance's role.
+    Profile(ProfileChoice, bool),
+    Container,
+    Instance,
+    /// With those who may assume it.
+    Role(Role, Vec<Credentials>),
+    /// Gives the newest keys that a task's driver has sent.
+    Driver(Arc<dyn Fn() -> Option<aws_credential_types::Credentials> + Send + Sync>),
+}
+
+#[derive(Clone, Copy, PartialEq)]
 enum Provider {
     Settings,
     Environment,
@@ -28,6 +47,7 @@ enum Provider {
     Anonymous,
     Container,
     Instance,
+    Role,
 }
 
 impl Provider {
@@ -42,6 +62,7 @@ impl Provider {
             "WebIdentityTokenCredentialsProvider" | "WebIdentityTokenFileCredentialsProvider" => &[Self::WebIdentity],
             "ProfileCredentialsProvider" | "ProfileAWSCredentialsProvider" => &[Self::Profile],
             "AnonymousAWSCredentialsProvider" | "AnonymousCredentialsProvider" => &[Self::Anonymous],
+            "AssumedRoleCredentialProvider" => &[Self::Role],
             "ContainerCredentialsProvider" => &[Self::Container],
             "InstanceProfileCredentialsProvider" => &[Self::Instance],
             "IAMInstanceCredentialsProvider" | "EC2ContainerCredentialsProviderWrapper" => {
@@ -54,10 +75,9 @@ impl Provider {
         })
     }
 
-    fn provide(self, sources: &Sources) -> Result<Option<Credentials>> {
-        let variable = |name| sources.variable(name);
-        let found = |origin: &str, options| Some(Credentials { origin: origin.to_owned(), options });
-        Ok(match self {
+    fn provide(self, sources: &Sources, allows_metadata: bool) -> Result<Option<Credentials>> {
+        let is_set = |name| sources.variable(name).is_some();
+        let (origin, source, is_there) = match self {
             Self::Settings => {
                 let access = sources.password_key("access.key")?;
                 // A session token belongs to one key pair, so a bucket's own keys never take the shared one.
@@ -66,121 +86,109 @@ impl Provider {
                     tokens.pop();
                 }
                 let names = [access, sources.password_key("secret.key")?, sources.first_password(tokens)?];
-                static_keys(&names[0], &names, |name| sources.value(name))?
+                return static_keys(&names, |name| sources.value(name));
             }
             Self::Environment => {
                 let names = ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"].map(String::from);
-                static_keys(&names[0], &names, |name| sources.variable(name))?
+                return static_keys(&names, |name| sources.variable(name));
             }
             Self::Profile => {
-                let profile = Profile::load(sources)?;
-                let origin = format!("the AWS profile {:?}", profile.name);
-                if let Some(key) = UNSUPPORTED_IN_PROFILE.iter().find(|key| profile.get(key).is_some()) {
-                    return Err(Error::invalid(format!(
-                        "{origin} uses {key}, which Howdah does not support; \
-                         run eval \"$(aws configure export-credentials --format env)\" first"
-                    )));
-                }
-                let names = ["aws_access_key_id", "aws_secret_access_key", "aws_session_token"].map(String::from);
-                static_keys(&origin, &names, |name| profile.get(name))?
+                let (choice, profile) = (sources.profile_choice(), sources.profile.as_ref().map_err(Clone::clone)?);
+                let has_identity = IDENTITY_IN_PROFILE.iter().any(|key| profile.get(key).is_some());
+                (format!("the AWS profile {:?}", choice.name()), Source::Profile(choice, allows_metadata), has_identity)
             }
             Self::WebIdentity => {
-                variable("AWS_WEB_IDENTITY_TOKEN_FILE").zip(variable("AWS_ROLE_ARN")).and_then(|(file, role)| {
-                    let mut options = vec![(Key::WebIdentityTokenFile, file), (Key::RoleArn, role)];
-                    options.extend(variable("AWS_ROLE_SESSION_NAME").map(|name| (Key::RoleSessionName, name)));
-                    options.extend(variable("AWS_ENDPOINT_URL_STS").map(|url| (Key::StsEndpoint, url)));
-                    found("AWS_WEB_IDENTITY_TOKEN_FILE", options)
-                })
+                const FILE: &str = "AWS_WEB_IDENTITY_TOKEN_FILE";
+                (FILE.to_owned(), Source::WebIdentity, is_set(FILE) && is_set("AWS_ROLE_ARN"))
             }
-            Self::Anonymous => found("anonymous access", vec![(Key::SkipSignature, "true".to_owned())]),
+            Self::Anonymous => ("anonymous access".to_owned(), Source::Anonymous, true),
+            Self::Role => {
+                let role = Role::read(sources)?;
+                (format!("the role {}", role.arn), Source::Role(role, find_in(ROLE_PROVIDERS, sources)?), true)
+            }
             Self::Container => {
-                let task = variable("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI")
-                    .map(|uri| vec![(Key::ContainerCredentialsRelativeUri, uri)]);
-                let pod = variable("AWS_CONTAINER_CREDENTIALS_FULL_URI")
-                    .zip(variable("AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE"))
-                    .map(|(uri, file)| {
-                        vec![(Key::ContainerCredentialsFullUri, uri), (Key::ContainerAuthorizationTokenFile, file)]
-                    });
-                task.or(pod).and_then(|options| found("the container's role", options))
-            }
-            Self::Instance
-                if variable("AWS_EC2_METADATA_DISABLED").is_some_and(|value| value.eq_ignore_ascii_case("true")) =>
-            {
-                None
+                let places = ["AWS_CONTAINER_CREDENTIALS_RELATIVE_URI", "AWS_CONTAINER_CREDENTIALS_FULL_URI"];
+                ("the container's role".to_owned(), Source::Container, places.into_iter().any(is_set))
             }
             Self::Instance => {
-                let endpoint = variable("AWS_EC2_METADATA_SERVICE_ENDPOINT");
-                let options = endpoint.map(|url| (Key::MetadataEndpoint, url.trim_end_matches('/').to_owned()));
-                found("the instance's role", options.into_iter().collect())
+                let disabled = sources.variable("AWS_EC2_METADATA_DISABLED").unwrap_or_default();
+                ("the instance's role".to_owned(), Source::Instance, !disabled.eq_ignore_ascii_case("true"))
             }
-        })
+        };
+        Ok(is_there.then_some(Credentials { origin, source }))
     }
 }
 
 /// Reads an access key, a secret key and any session token, which go by `names` in that order.
-fn static_keys(origin: &str, names: &[String; 3], get: impl Fn(&str) -> Option<String>) -> Result<Option<Credentials>> {
+fn static_keys(names: &[String; 3], get: impl Fn(&str) -> Option<String>) -> Result<Option<Credentials>> {
     let values = names.each_ref().map(|name| get(name));
-    match values {
-        [None, None, _] => return Ok(None),
-        [Some(_), None, _] => {
-            return Err(Error::setting(&names[1], format!("is not set, but {} is; set both", names[0])));
-        }
-        [None, Some(_), _] => {
-            return Err(Error::setting(&names[0], format!("is not set, but {} is; set both", names[1])));
-        }
-        [Some(_), Some(_), _] => {}
-    }
-    let mut options = Vec::new();
-    for ((name, value), key) in names.iter().zip(values).zip([Key::AccessKeyId, Key::SecretAccessKey, Key::Token]) {
-        let Some(value) = value else { continue };
+    for (index, (name, value)) in names.iter().zip(&values).enumerate() {
+        let Some(value) = value.as_ref().filter(|_| values[0].is_some()) else { continue };
         if value.starts_with("${") {
             return Err(Error::setting(name, "refers to a ${...} variable that is not set"));
         }
-        // These two travel in HTTP headers.
-        if key != Key::SecretAccessKey && !value.chars().all(|c| c.is_ascii_graphic()) {
+        // All but the secret key travel in HTTP headers.
+        if index != 1 && !value.chars().all(|c| c.is_ascii_graphic()) {
             return Err(Error::setting(name, "holds a space, line break or other stray character"));
         }
-        options.push((key, value));
     }
-    Ok(Some(Credentials { origin: origin.to_owned(), options }))
+    match values {
+        [None, None, _] => Ok(None),
+        [Some(_), None, _] => Err(Error::setting(&names[1], format!("is not set, but {} is; set both", names[0]))),
+        [None, Some(_), _] => Err(Error::setting(&names[0], format!("is not set, but {} is; set both", names[1]))),
+        [Some(id), Some(secret), token] => {
+            let keys = aws_credential_types::Credentials::new(id, secret, token, None, "settings");
+            Ok(Some(Credentials { origin: names[0].clone(), source: Source::Keys(keys) }))
+        }
+    }
 }
 
-impl Credentials {
-    /// Takes the first provider that has credentials.
-    pub(super) fn find(sources: &Sources) -> Result<Self> {
-        let key = sources.key(PROVIDERS);
-        let classes = sources.get(PROVIDERS).unwrap_or_default();
-        let mut chains = Vec::new();
-        let mapping = sources.get("aws.credentials.provider.mapping").unwrap_or_default();
-        for class in list(&classes) {
-            let mapped = list(&mapping).filter_map(|pair| pair.split_once('=')).find(|(from, _)| from.trim() == class);
-            let class = mapped.map_or(class, |(_, to)| to.trim());
-            chains.push(Provider::named(class).ok_or(class));
-        }
-        let fix = if chains.is_empty() {
-            chains.push(Ok(Provider::DEFAULT));
-            format!(
-                "set fs.s3a.access.key and fs.s3a.secret.key, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or \
-                 AWS_PROFILE; or set {key} to IAMInstanceCredentialsProvider for this machine's role, or to \
-                 AnonymousAWSCredentialsProvider for a public bucket"
-            )
-        } else {
-            format!("no provider in {key} has any; give them keys, or unset it")
-        };
-        for chain in chains {
+/// The first provider that has credentials, and so never none. Only asking tells whether an instance has a role, so
+/// what would be next follows that one.
+pub(super) fn find(sources: &Sources) -> Result<Vec<Credentials>> {
+    find_in(PROVIDERS, sources)
+}
+
+fn find_in(setting: &str, sources: &Sources) -> Result<Vec<Credentials>> {
+    let (key, classes) = (sources.key(setting), sources.get(setting).unwrap_or_default());
+    let mapping = sources.get("aws.credentials.provider.mapping").unwrap_or_default();
+    let named = |class| {
+        let mapped = list(&mapping).filter_map(|pair| pair.split_once('=')).find(|(from, _)| from.trim() == class);
+        let class = mapped.map_or(class, |(_, to)| to.trim());
+        Provider::named(class).filter(|chain| setting == PROVIDERS || *chain != [Provider::Role]).ok_or(class)
+    };
+    let mut chains: Vec<_> = list(&classes).map(named).collect();
+    let fix = if chains.is_empty() {
+        chains.push(Ok(Provider::DEFAULT));
+        format!(
+            "set fs.s3a.access.key and fs.s3a.secret.key, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or \
+             AWS_PROFILE; or set {key} to IAMInstanceCredentialsProvider for this machine's role, or to \
+             AnonymousAWSCredentialsProvider for a public bucket"
+        )
+    } else {
+        format!("no provider in {key} has any; give them keys, or unset it")
+    };
+    let is_metadata = |provider: &Provider| matches!(provider, Provider::Container | Provider::Instance);
+    let allows_metadata = chains.iter().flatten().any(|chain| chain.iter().any(is_metadata));
+    let mut found = Vec::new();
+    for chain in chains {
+        let chain = match chain {
+            Ok(chain) => chain,
+            Err(_) if !found.is_empty() => break,
             // Skipping an unknown provider could sign as somebody else.
-            let chain = chain.map_err(|class| {
-                Error::setting(
-                    &key,
-                    format!("Howdah cannot run {class}; export its credentials as AWS_* variables, and unset this"),
-                )
-            })?;
-            for provider in chain {
-                if let Some(credentials) = provider.provide(sources)? {
-                    return Ok(credentials);
-                }
+            Err(class) => {
+                let fix = "export its credentials as AWS_* variables, and unset this";
+                return Err(Error::setting(&key, format!("Howdah cannot run {class} here; {fix}")));
+            }
+        };
+        for provider in chain {
+            let Some(credentials) = provider.provide(sources, allows_metadata)? else { continue };
+            found.push(credentials);
+            if *provider != Provider::Instance {
+                return Ok(found);
             }
         }
-        Err(Error::denied(format!("s3a://{}", sources.bucket), format!("no credentials were found; {fix}")))
     }
+    let none = || Error::denied(format!("s3a://{}", sources.bucket), format!("no credentials were found; {fix}"));
+    Some(found).filter(|found| !found.is_empty()).ok_or_else(none)
 }

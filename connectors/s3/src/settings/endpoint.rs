@@ -3,8 +3,7 @@
 use howdah_hadoop::{Error, Result};
 use url::Url;
 
-use super::Sources;
-use super::profile::Profile;
+use super::sources::Sources;
 
 /// Where a bucket is served.
 #[derive(Debug)]
@@ -18,9 +17,8 @@ pub(crate) struct Endpoint {
 
 impl Endpoint {
     pub(super) fn find(sources: &Sources) -> Result<Self> {
-        // A profile that cannot be read matters only to those who take their credentials from it.
-        let profile = Profile::load(sources).ok();
-        let in_profile = |key: &str| Some((format!("{key} in the AWS profile"), profile.as_ref()?.get(key)?));
+        let in_profile =
+            |key: &str| Some((format!("{key} in the AWS profile"), sources.profile.as_ref().ok()?.get(key)?));
         let variable = |name: &str| Some((name.to_owned(), sources.variable(name)?));
         let setting = |name: &str| Some((sources.key(name), sources.get(name)?));
 
@@ -75,7 +73,7 @@ pub(crate) fn is_region(name: &str) -> bool {
     !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
 }
 
-fn parse_url(key: &str, text: &str, default_scheme: &str) -> Result<Url> {
+pub(super) fn parse_url(key: &str, text: &str, default_scheme: &str) -> Result<Url> {
     let full = if text.contains("://") { text.to_owned() } else { format!("{default_scheme}://{text}") };
     let is_plain = |url: &Url| {
         matches!(url.scheme(), "http" | "https")

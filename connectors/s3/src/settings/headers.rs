@@ -7,7 +7,7 @@ use howdah_hadoop::{Error, Result};
 use http::{HeaderMap, HeaderValue};
 use md5::{Digest, Md5};
 
-use super::{Sources, list};
+use super::sources::{Sources, list};
 
 const ENCRYPTION: &str = "x-amz-server-side-encryption";
 
@@ -92,7 +92,8 @@ impl ObjectHeaders {
         add(&mut self.protection, ENCRYPTION, key_key, algorithm)?;
         if let Some(name) = sources.value(key_key) {
             // S3 logs the name of a key, and repeats it in errors.
-            if !sources.conf.names_a_kms_key(key_key) {
+            let is_stored_name = sources.key_stores.get(key_key).is_some() && name.starts_with("arn:");
+            if !is_stored_name && !sources.conf.names_a_kms_key(key_key) {
                 let reason = format!(
                     "may be a key for SSE-C, but the bucket {} would send it as the name of a key in KMS; give each \
                      bucket an encryption.key of its own",

@@ -5,6 +5,8 @@ mod endpoint;
 mod headers;
 mod key_stores;
 mod profile;
+mod role;
+mod sources;
 #[cfg(test)]
 mod tests;
 mod timeouts;
@@ -15,19 +17,22 @@ use std::time::Duration;
 use howdah_hadoop::{Configuration, Error, Result};
 use url::Url;
 
-pub(crate) use self::credentials::Credentials;
-use self::endpoint::Endpoint;
-pub(crate) use self::endpoint::is_region;
+pub(crate) use self::credentials::{Credentials, Source};
+pub(crate) use self::endpoint::{Endpoint, is_region};
 use self::headers::ObjectHeaders;
 pub(crate) use self::key_stores::KeyStores;
+pub(crate) use self::profile::ProfileChoice;
+pub(crate) use self::role::Role;
+use self::sources::{Environment, Sources};
 use self::timeouts::Timeouts;
-use crate::upload::{MAX_PART_SIZE, MIN_PART_SIZE};
 
-const CLEAR_TEXT: &str = "hadoop.security.credential.clear-text-fallback";
+const MIN_PART_SIZE: u64 = 5 << 20;
+pub(crate) const MAX_PART_SIZE: u64 = 5 << 30;
 
 /// Everything needed to talk to one bucket. It holds secrets, so it has no `Debug`.
 pub(crate) struct Settings {
-    pub credentials: Credentials,
+    /// Never empty. The first that gives keys is used.
+    pub credentials: Vec<Credentials>,
     pub endpoint: Endpoint,
     pub headers: ObjectHeaders,
     pub proxy: Option<Url>,
@@ -43,79 +48,14 @@ pub(crate) struct Settings {
     pub retry_interval: Duration,
 }
 
-/// Reads an environment variable. It is an argument so that tests need not change the process's own.
-type Environment<'a> = &'a dyn Fn(&str) -> Option<String>;
-
-/// The places that one bucket's settings come from.
-struct Sources<'a> {
-    bucket: &'a str,
-    conf: &'a Configuration,
-    key_stores: &'a KeyStores,
-    environment: Environment<'a>,
-}
-
-impl Sources<'_> {
-    /// The full key that decides the setting `name`.
-    fn key(&self, name: &str) -> String {
-        self.conf.s3a_key(self.bucket, name)
-    }
-
-    /// Like [`key`](Self::key), for a setting that S3A looks for in key stores too.
-    fn password_key(&self, name: &str) -> Result<String> {
-        self.first_password(Configuration::s3a_keys(self.bucket, name))?;
-        Ok(self.key(name))
-    }
-
-    /// The first of `keys` that is set, or else the last. Fails if S3A would find another value first.
-    fn first_password(&self, mut keys: Vec<String>) -> Result<String> {
-        for key in &keys {
-            self.key_stores.refuse_if_held(key)?;
-            if self.value(key).is_some() && self.conf.get_bool(CLEAR_TEXT)? == Some(false) {
-                return Err(Error::setting(CLEAR_TEXT, format!("forbids reading {key} from the settings; unset one")));
-            }
-            if self.conf.get(key).is_some() {
-                return Ok(key.clone());
-            }
-        }
-        Ok(keys.pop().unwrap_or_default())
-    }
-
-    fn value(&self, key: &str) -> Option<String> {
-        self.conf.get(key).filter(|value| !value.is_empty())
-    }
-
-    fn get(&self, name: &str) -> Option<String> {
-        self.value(&self.key(name))
-    }
-
-    fn flag(&self, name: &str) -> Result<Option<bool>> {
-        self.conf.get_bool(&self.key(name))
-    }
-
-    fn duration(&self, name: &str) -> Result<Option<Duration>> {
-        self.conf.get_duration(&self.key(name))
-    }
-
-    fn size(&self, name: &str, default: u64, least: u64, most: u64) -> Result<u64> {
-        let key = self.key(name);
-        match self.conf.get_size(&key)?.unwrap_or(default) {
-            size if size < least => Err(Error::setting(key, format!("must be at least {least}"))),
-            size if size > most => Err(Error::setting(key, format!("must be at most {most}"))),
-            size => Ok(size),
-        }
-    }
-
-    fn variable(&self, name: &str) -> Option<String> {
-        (self.environment)(name).map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
-    }
-}
-
 impl Settings {
-    pub(crate) fn read(
+    /// `given` takes the place of the list of providers.
+    pub(crate) async fn read(
         bucket: &str,
         conf: &Configuration,
         key_stores: &KeyStores,
-        environment: Environment,
+        environment: Environment<'_>,
+        given: Option<Credentials>,
     ) -> Result<Self> {
         let is_name = bucket.starts_with(|c: char| c.is_ascii_alphanumeric())
             && bucket.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c));
@@ -124,10 +64,10 @@ impl Settings {
                 "{bucket:?} is not a bucket name; write s3a://BUCKET/PATH, and give any host in fs.s3a.endpoint"
             )));
         }
-        let sources = Sources { bucket, conf, key_stores, environment };
+        let sources = Sources::new(bucket, conf, key_stores, environment).await;
         unsupported::refuse(&sources)?;
         Ok(Self {
-            credentials: Credentials::find(&sources)?,
+            credentials: given.map_or_else(|| credentials::find(&sources), |given| Ok(vec![given]))?,
             endpoint: Endpoint::find(&sources)?,
             headers: ObjectHeaders::read(&sources)?,
             proxy: proxy(&sources)?,
@@ -143,11 +83,6 @@ impl Settings {
             retry_interval: sources.duration("retry.interval")?.unwrap_or(Duration::from_millis(200)),
         })
     }
-}
-
-/// The items of one of Hadoop's lists.
-fn list(text: &str) -> impl Iterator<Item = &str> {
-    text.split([',', '\n']).map(str::trim).filter(|item| !item.is_empty())
 }
 
 fn proxy(sources: &Sources) -> Result<Option<Url>> {

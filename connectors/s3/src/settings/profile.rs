@@ -1,67 +1,62 @@
-//! Reads the active profile from the AWS `config` and `credentials` files.
+//! Which AWS profile applies, and in which files. `aws-config` reads them.
 
-use std::collections::HashMap;
 use std::io::ErrorKind;
 
+use aws_config::profile::ProfileSet;
+use aws_runtime::env_config::file::{EnvConfigFileKind as Kind, EnvConfigFiles};
 use howdah_hadoop::{Error, Result};
-use ini::{Ini, ParseOption};
 
-use super::Sources;
+use crate::root_cause::root_cause;
 
-pub(super) struct Profile {
-    pub name: String,
-    values: HashMap<String, String>,
+#[derive(Clone)]
+pub(crate) struct ProfileChoice {
+    /// `None` for any `default` profile. One that is named must exist.
+    pub name: Option<String>,
+    pub config: Option<String>,
+    pub credentials: Option<String>,
+}
+
+/// The chosen profile as the files were at one moment.
+pub(crate) struct Profile {
+    pub files: EnvConfigFiles,
+    sections: ProfileSet,
+}
+
+impl ProfileChoice {
+    pub(crate) fn name(&self) -> &str {
+        self.name.as_deref().unwrap_or("default")
+    }
+
+    pub(crate) async fn load(&self) -> Result<Profile> {
+        let mut files = EnvConfigFiles::builder();
+        for (kind, path) in [(Kind::Config, &self.config), (Kind::Credentials, &self.credentials)] {
+            files = files.with_contents(kind, path.as_deref().map(read).transpose()?.unwrap_or_default());
+        }
+        let (files, name) = (files.build(), self.name().to_owned());
+        let places = Vec::from_iter([&self.config, &self.credentials].into_iter().flatten().cloned()).join(" or ");
+        let sections =
+            aws_config::profile::load(&Default::default(), &Default::default(), &files, Some(name.into())).await;
+        let sections = sections.map_err(|error| Error::setting(&places, root_cause(&error)))?;
+        match &self.name {
+            Some(name) if sections.get_profile(name).is_none() => {
+                Err(Error::setting("AWS_PROFILE", format!("there is no profile {name:?} in {places}")))
+            }
+            _ => Ok(Profile { files, sections }),
+        }
+    }
 }
 
 impl Profile {
-    /// The profile that the settings or `AWS_PROFILE` name, which must exist, or else any `default` one.
-    pub(super) fn load(sources: &Sources) -> Result<Self> {
-        let chosen = sources.get("auth.profile.name").or_else(|| sources.variable("AWS_PROFILE"));
-        let name = chosen.clone().unwrap_or_else(|| "default".to_owned());
-        let in_home = |file| sources.variable("HOME").map(|home| format!("{home}/.aws/{file}"));
-        let files = [
-            sources.variable("AWS_CONFIG_FILE").or_else(|| in_home("config")),
-            sources
-                .get("auth.profile.file")
-                .or_else(|| sources.variable("AWS_SHARED_CREDENTIALS_FILE"))
-                .or_else(|| in_home("credentials")),
-        ];
-        let files: Vec<String> = files.into_iter().flatten().collect();
-
-        let mut values = HashMap::new();
-        let mut found = false;
-        for file in &files {
-            let ini = read_ini(file)?;
-            for section in ini.section_all(Some(&name)).chain(ini.section_all(Some(format!("profile {name}")))) {
-                found = true;
-                values.extend(section.iter().map(|(key, value)| (key.to_ascii_lowercase(), value.to_owned())));
-            }
-        }
-        if chosen.is_some() && !found {
-            return Err(Error::setting(
-                "AWS_PROFILE",
-                format!("there is no profile {name:?} in {}", files.join(" or ")),
-            ));
-        }
-        Ok(Self { name, values })
-    }
-
     pub(super) fn get(&self, key: &str) -> Option<String> {
-        self.values.get(key).filter(|value| !value.is_empty()).cloned()
+        self.sections.get(key).filter(|value| !value.is_empty()).map(str::to_owned)
     }
 }
 
-fn read_ini(file: &str) -> Result<Ini> {
-    // Secret keys are taken as they stand, whatever quotes or backslashes they hold.
-    let literal = ParseOption { enabled_quote: false, enabled_escape: false, ..ParseOption::default() };
-    match Ini::load_from_file_opt(file, literal) {
-        Ok(ini) => Ok(ini),
-        Err(ini::Error::Io(error)) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
-            Ok(Ini::new())
-        }
-        Err(ini::Error::Io(error)) => Err(Error::io("read", file, error)),
-        Err(ini::Error::Parse(error)) => {
-            Err(Error::setting(file, format!("line {} is not a [section] or key = value", error.line)))
-        }
+/// A missing file is empty. Editors on Windows begin one with a byte order mark, which AWS's parser refuses.
+fn read(path: &str) -> Result<String> {
+    match std::fs::read_to_string(path) {
+        Ok(text) => Ok(text.trim_start_matches('\u{feff}').to_owned()),
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(String::new()),
+        Err(error) => Err(Error::io("read", path, error)),
     }
 }

@@ -1,7 +1,11 @@
 //! Reading settings makes no request, so these tests may name any host.
 
+use futures::executor::block_on;
+
+use super::sources::CLEAR_TEXT;
 use super::unsupported::UNSUPPORTED;
 use super::*;
+use crate::signing::Signer;
 
 type Pairs<'a> = &'a [(&'a str, &'a str)];
 
@@ -13,11 +17,14 @@ fn read(settings: Pairs, variables: Pairs) -> Result<Settings> {
     let mut conf = Configuration::default();
     settings.iter().try_for_each(|(key, value)| conf.set(key, value))?;
     let environment = |name: &str| variables.iter().find(|(key, _)| *key == name).map(|(_, value)| value.to_string());
-    Settings::read("logs", &conf, &KeyStores::default(), &environment)
+    block_on(Settings::read("logs", &conf, &KeyStores::default(), &environment, None))
 }
 
 fn credentials(settings: Pairs, variables: Pairs) -> Vec<String> {
-    read(settings, variables).unwrap().credentials.options.into_iter().map(|(_, value)| value).collect()
+    let (found, root) =
+        (read(settings, variables).unwrap().credentials, howdah_hadoop::FilePath::new("s3a", "logs", "/"));
+    let keys = block_on(async { Signer::open(&root, &found, "local").await?.keys().await }).unwrap().unwrap();
+    [keys.access_key_id(), keys.secret_access_key()].into_iter().chain(keys.session_token()).map(Into::into).collect()
 }
 
 #[track_caller]
@@ -55,8 +62,8 @@ fn profiles_give_keys_region_and_endpoint() {
     std::fs::create_dir(&aws).unwrap();
     let keys = "\u{feff}[default]\r\naws_access_key_id=a\r\naws_secret_access_key=b\r\n\r\n# note\r\n[work]\r\n\
                 aws_access_key_id = c\r\naws_secret_access_key = d/+\\e\r\naws_session_token = f==\r\n";
-    let config = "[profile work]\nregion = eu-west-1\ns3 =\n  max_concurrent_requests = 5\nendpoint_url = http://127.0.0.1:1\n\
-                  [profile sso]\nsso_session = corp\n";
+    let config =
+        "[profile work]\nregion = eu-west-1\ns3 =\n  max_concurrent_requests = 5\nendpoint_url = http://127.0.0.1:1\n";
     std::fs::write(aws.join("credentials"), keys).unwrap();
     std::fs::write(aws.join("config"), config).unwrap();
     let home = ("HOME", home.path().to_str().unwrap());
@@ -67,7 +74,8 @@ fn profiles_give_keys_region_and_endpoint() {
     assert_eq!(endpoint.region.as_deref(), Some("eu-west-1"));
     assert_eq!(endpoint.bucket_url("logs", "eu-west-1"), "http://127.0.0.1:1/logs");
     refused(&[], &[home, ("AWS_PROFILE", "wrok")], "no profile \"wrok\"");
-    refused(&[], &[home, ("AWS_PROFILE", "sso")], "export-credentials");
+    std::fs::write(aws.join("credentials"), "[default]\nhunter2\n").unwrap();
+    refused(&[], &[home], "line 2");
 }
 
 #[test]
@@ -77,8 +85,8 @@ fn a_metadata_address_is_chosen_only_when_the_settings_name_its_provider() {
 
     let iam =
         [(PROVIDER, "SimpleAWSCredentialsProvider,\n org.apache.hadoop.fs.s3a.auth.IAMInstanceCredentialsProvider")];
-    assert_eq!(read(&iam, &container).unwrap().credentials.origin, "the container's role");
-    assert_eq!(read(&iam, &[]).unwrap().credentials.origin, "the instance's role");
+    assert_eq!(read(&iam, &container).unwrap().credentials[0].origin, "the container's role");
+    assert_eq!(read(&iam, &[]).unwrap().credentials[0].origin, "the instance's role");
     refused(&iam, &[("AWS_EC2_METADATA_DISABLED", "true")], "no credentials were found");
 }
 
@@ -109,7 +117,10 @@ fn a_security_setting_is_honoured_or_refused() {
         }
     }
     let role = [("fs.s3a.assumed.role.arn", "arn:role"), (PROVIDER, "AssumedRoleCredentialProvider")];
-    refused(&role, KEYS, "AssumedRoleCredentialProvider");
+    assert_eq!(read(&role, KEYS).unwrap().credentials[0].origin, "the role arn:role");
+    refused(&role, &[], "no credentials were found");
+    refused(&role[1..], KEYS, "fs.s3a.assumed.role.arn: is not set");
+    refused(&[role[0], role[1], ("fs.s3a.assumed.role.credentials.provider", role[1].1)], KEYS, "cannot run Assumed");
     let own_provider = ("fs.s3a.bucket.logs.aws.credentials.provider", "EnvironmentVariableCredentialsProvider");
     assert!(read(&[role[0], role[1], own_provider, ("fs.s3a.proxy.domain", "CORP")], KEYS).is_ok());
     refused(&[("fs.s3a.access.key", "a"), ("fs.s3a.secret.key", "hunter2"), (CLEAR_TEXT, "false")], KEYS, CLEAR_TEXT);
@@ -173,7 +184,8 @@ fn endpoints_become_bucket_urls_as_in_s3a() {
 fn a_bucket_with_dots_is_never_put_in_a_host_name() {
     let mut conf = Configuration::default();
     conf.set(PROVIDER, "AnonymousAWSCredentialsProvider").unwrap();
-    let endpoint = Settings::read("logs.example.com", &conf, &KeyStores::default(), &|_| None).unwrap().endpoint;
+    let endpoint =
+        block_on(Settings::read("logs.example.com", &conf, &KeyStores::default(), &|_| None, None)).unwrap().endpoint;
     assert_eq!(
         endpoint.bucket_url("logs.example.com", "eu-west-1"),
         "https://s3.eu-west-1.amazonaws.com/logs.example.com"

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use howdah_hadoop::Result;
 
-use super::Sources;
+use super::sources::Sources;
 
 /// S3A raises shorter timeouts to this, since many site files hold seconds where it reads milliseconds.
 const SHORTEST: Duration = Duration::from_secs(15);

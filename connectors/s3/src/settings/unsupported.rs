@@ -2,8 +2,8 @@
 
 use howdah_hadoop::{Error, Result};
 
-use super::Sources;
 use super::credentials::PROVIDERS;
+use super::sources::Sources;
 
 const VERSION_4_SIGNERS: &[&str] = &["AWSS3V4SignerType", "AWS4SignerType", "AWS4UnsignedPayloadSignerType"];
 const OWN_AUDITORS: &[&str] =
@@ -14,7 +14,7 @@ pub(super) const UNSUPPORTED: [(&str, &str, &[&str]); 16] = [
     ("access.grants.enabled", "S3 Access Grants", &["false"]),
     ("accesspoint.arn", "access points", &[]),
     ("accesspoint.required", "access points", &["false"]),
-    ("assumed.role.arn", "assuming a role", &[]),
+    ("assumed.role.arn", "a role without AssumedRoleCredentialProvider in fs.s3a.aws.credentials.provider", &[]),
     ("audit.execution.interceptors", "Java classes that see each request", &[]),
     ("audit.service.classname", "a custom auditor", OWN_AUDITORS),
     ("client.s3.custom.headers", "custom headers", &[]),

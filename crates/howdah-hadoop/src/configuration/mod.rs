@@ -33,6 +33,8 @@ const MAX_SUBSTITUTIONS: usize = 20;
 pub struct Configuration {
     values: BTreeMap<String, String>,
     final_keys: BTreeSet<String>,
+    /// Where the site files are.
+    dir: Option<PathBuf>,
     keyring: Keyring,
 }
 
@@ -43,6 +45,9 @@ struct Expansion {
 }
 
 impl Configuration {
+    /// The setting that has a driver give its secret settings, and its credentials for S3, to its tasks.
+    pub const SHARE_SECRETS: &str = "howdah.secrets.share";
+
     /// Reads the site files in `HADOOP_CONF_DIR`, or else in `HADOOP_HOME/etc/hadoop`.
     ///
     /// With neither variable set, there are no settings. The keyring gets the tokens in `HADOOP_TOKEN_FILE_LOCATION`.
@@ -68,13 +73,20 @@ impl Configuration {
 
     /// Reads those of `core-site.xml`, `hdfs-site.xml` and `mapred-site.xml` that are in `dir`, in that order.
     pub fn load_dir(dir: &Path) -> Result<Self> {
-        let mut conf = Self::default();
+        let mut conf = Self { dir: Some(dir.to_owned()), ..Self::default() };
         for file in SITE_FILES.map(|name| dir.join(name)) {
             if file.try_exists().map_err(|error| Error::io("read", file.display(), error))? {
                 conf.add_site_file(&file)?;
             }
         }
         Ok(conf)
+    }
+
+    /// The file `name` beside the site files, if it exists. Hadoop finds such files on its class path.
+    pub fn site_file(&self, name: &str) -> Option<PathBuf> {
+        Some(self.dir.clone().unwrap_or_default().join(name))
+            .filter(|file| file.is_absolute() || self.dir.is_some())
+            .filter(|file| file.exists())
     }
 
     /// Reads one more site file. Its values replace earlier ones, except those marked `<final>`.
@@ -185,6 +197,11 @@ impl Configuration {
             .filter(|(key, expansion)| !is_secret(key) && !expansion.variables.iter().any(|name| taints(key, name)))
             .map(|(key, expansion)| ((*key).clone(), expansion.value.clone()))
             .collect()
+    }
+
+    /// Whether [`SHARE_SECRETS`](Self::SHARE_SECRETS) is on.
+    pub fn shares_secrets(&self) -> bool {
+        matches!(self.get_bool(Self::SHARE_SECRETS), Ok(Some(true)))
     }
 
     /// Whether the name of a setting or environment variable marks its value as a secret.

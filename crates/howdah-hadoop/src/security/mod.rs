@@ -5,12 +5,15 @@ mod digest;
 mod digest_layer;
 mod gssapi;
 mod gssapi_library;
+mod java_objects;
+mod key_store;
 mod protection;
 mod sasl;
 mod services;
 mod user;
 
 pub use self::delegation::Delegation;
+pub use self::key_store::KeyStore;
 pub use self::protection::Protection;
 pub use self::sasl::SaslClient;
 pub use self::services::{enlist_named_file_systems, token_service};

@@ -7,3 +7,4 @@ mod hdfs;
 mod local;
 mod place;
 mod s3;
+mod view;

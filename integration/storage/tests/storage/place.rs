@@ -61,6 +61,10 @@ impl Place {
 
     async fn below(base: &str, registry: FileSystems) -> Self {
         let dir = FilePath::parse(base, registry.configuration()).unwrap().join(&uuid::Uuid::new_v4().to_string());
+        Self::at(dir, registry).await
+    }
+
+    pub(crate) async fn at(dir: FilePath, registry: FileSystems) -> Self {
         Self { fs: registry.get(&dir).await.unwrap(), registry, dir, _local: None }
     }
 

@@ -2,13 +2,13 @@
 //!
 //! GSSAPI takes its settings from the environment, so each client is this test run again as a child process.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use howdah_hadoop::{Configuration, Error, OutputJob};
 
 use super::minidfs::MiniDfs;
-use super::{Client, assert_fails_saying, numbered};
+use super::{Client, assert_fails_saying, numbered, secured};
 
 const ROLE: &str = "KERBEROS_TEST_ROLE";
 
@@ -16,11 +16,12 @@ const ROLE: &str = "KERBEROS_TEST_ROLE";
 async fn kerberos_gives_locations_reads_and_writes_at_every_protection() {
     match std::env::var(ROLE).as_deref() {
         Ok("alice") => return as_alice().await,
+        Ok("private") => return where_everything_is_encrypted().await,
         Ok("wary") => return demanding_more_than_is_offered().await,
         Ok(_) => return with_no_ticket().await,
         Err(_) => {}
     }
-    let mut cluster = MiniDfs::start("kerberos", &["--kerberos", "--datanodes=2", "dfs.replication=2"]);
+    let mut cluster = MiniDfs::start("kerberos", &["--kerberos", "--kms=https", "--datanodes=2", "dfs.replication=2"]);
     cluster.run(&["fs", "-mkdir", "/alice", "/private"]);
     cluster.run(&["fs", "-chown", "alice", "/alice"]);
     cluster.run(&["fs", "-chmod", "700", "/private"]);
@@ -30,10 +31,12 @@ async fn kerberos_gives_locations_reads_and_writes_at_every_protection() {
 
     cluster.run(&["hold", "/open", "flushed"]);
     cluster.run(&["hold", "/open", "again"]);
+    secured::prepare(&mut cluster);
 
     for role in ["alice", "nobody"] {
         run_child(role, &cluster.folder);
     }
+    secured::check(&mut cluster);
     for protection in ["authentication", "integrity", "privacy"] {
         assert!(cluster.get(&format!("/alice/{protection}/part-00000")) == numbered(5000));
     }
@@ -48,6 +51,29 @@ fn blocks_never_travel_with_less_protection_than_the_client_demands() {
     cluster.run(&["fs", "-chmod", "777", "/"]);
     std::fs::copy(cluster.folder.join("alice.keytab"), cluster.folder.join("wary.keytab")).unwrap();
     run_child("wary", &cluster.folder);
+}
+
+#[test]
+#[ignore = "slow tier: another secure cluster"]
+fn a_cluster_may_demand_rpc_privacy_and_encrypted_transfer() {
+    let demands = ["hadoop.rpc.protection=privacy", "dfs.encrypt.data.transfer=true", "dfs.data.transfer.protection="];
+    let mut cluster = MiniDfs::start("private", &[&["--kerberos", "--kms", "--datanodes=2"], &demands[..]].concat());
+    secured::prepare(&mut cluster);
+    std::fs::copy(cluster.folder.join("alice.keytab"), cluster.folder.join("private.keytab")).unwrap();
+    run_child("private", &cluster.folder);
+    secured::check(&mut cluster);
+}
+
+async fn where_everything_is_encrypted() {
+    assert_fails_saying(
+        connect(&[("hadoop.rpc.protection", "integrity")]).await,
+        &["hadoop.rpc.protection", "Privacy"],
+    );
+    secured::as_alice(&cluster_folder(), &["privacy"]).await;
+}
+
+fn cluster_folder() -> PathBuf {
+    Path::new(&std::env::var("KRB5_CONFIG").unwrap()).parent().unwrap().to_owned()
 }
 
 async fn demanding_more_than_is_offered() {
@@ -79,6 +105,10 @@ async fn connect(settings: &[(&str, &str)]) -> howdah_hadoop::Result<Client> {
 
 async fn as_alice() {
     the_namenodes_principal_is_checked().await;
+    secured::as_alice(&cluster_folder(), &["authentication", "integrity", "privacy"]).await;
+    let distrustful =
+        connect(&[("ssl.client.truststore.location", ""), ("dfs.client.failover.sleep.base.millis", "1")]);
+    assert_fails_saying(distrustful.await.unwrap().read_all("/zone/input").await, &["KMS", "certificate"]);
     for protection in ["authentication", "integrity", "privacy"] {
         let client = connect(&[("hadoop.rpc.protection", protection), ("dfs.blocksize", "2k")]).await.unwrap();
         // The NameNode knows only of the first flush. A DataNode tells the rest to the holder of the block's token.

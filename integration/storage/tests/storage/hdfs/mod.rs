@@ -10,6 +10,7 @@ mod minidfs;
 mod namenodes;
 mod overwrite;
 mod relay;
+mod secured;
 
 use std::ops::Range;
 use std::sync::Arc;

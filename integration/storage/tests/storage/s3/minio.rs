@@ -31,6 +31,12 @@ pub(super) async fn request(method: &str, service: &str, target: &str, body: &'s
     body
 }
 
+/// A new access key, with its secret and its session token.
+pub(super) async fn session_keys() -> [String; 3] {
+    let session = request("POST", "sts", "/", "Action=AssumeRole&Version=2011-06-15&DurationSeconds=900").await;
+    ["AccessKeyId", "SecretAccessKey", "SessionToken"].map(|name| elements(&session, name).remove(0))
+}
+
 pub(super) fn elements(xml: &str, name: &str) -> Vec<String> {
     xml.split(&format!("<{name}>")).skip(1).map(|rest| rest.split('<').next().unwrap().to_owned()).collect()
 }

@@ -2,6 +2,7 @@
 
 mod commit;
 mod merge;
+mod credentials;
 mod minio;
 mod recovery;
 mod servers;
@@ -13,7 +14,7 @@ use futures::stream::{self, StreamExt};
 use howdah_hadoop::{Error, FilePath, FileStatus, OutputJob, Result};
 use tokio::net::TcpListener;
 
-use self::minio::{Action, Proxy, elements, open_uploads, request};
+use self::minio::{Action, Proxy, open_uploads, request, session_keys};
 use crate::place::{Place, eventually, fails_with, random_bytes, testbed, testbed_variable};
 
 const PROVIDER: &str = "fs.s3a.aws.credentials.provider";
@@ -47,9 +48,7 @@ async fn each_way_of_failing_to_connect_names_its_fix() {
 
 #[tokio::test]
 async fn a_buckets_own_session_credentials_are_used() {
-    let session = request("POST", "sts", "/", "Action=AssumeRole&Version=2011-06-15&DurationSeconds=900").await;
-    let [key, secret, token] =
-        ["AccessKeyId", "SecretAccessKey", "SessionToken"].map(|name| elements(&session, name).remove(0));
+    let [key, secret, token] = session_keys().await;
     let settings = [
         ("fs.s3a.secret.key", "wrong"),
         ("fs.s3a.bucket.test.access.key", &key),

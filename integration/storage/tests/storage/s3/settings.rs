@@ -1,11 +1,9 @@
 //! The settings that decide who signs a request and who may read what it wrote.
 
-use std::process::Command;
-
 use howdah_hadoop::FilePath;
 
 use super::minio::{Action, Proxy};
-use super::{PROVIDER, status_with};
+use super::status_with;
 use crate::place::{Place, fails_with, random_bytes};
 
 #[tokio::test]
@@ -38,38 +36,6 @@ async fn data_gets_the_storage_class_and_bookkeeping_does_not() {
     requests.retain(|head| head.contains("x-amz-storage-class: REDUCED_REDUNDANCY"));
     assert!(requests.len() == 1 && requests[0].contains("/out/part?uploads"), "{requests:?}");
     place.remove().await;
-}
-
-#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
-async fn a_key_store_is_refused_exactly_where_s3a_would_take_a_key_from_it() {
-    let local = Place::local().await;
-    let file = local.path("keys.jceks");
-    let made = Command::new("keytool")
-        .args(["-genseckey", "-alias", "fs.s3a.bucket.Other.secret.key", "-keyalg", "AES", "-keysize", "128"])
-        .args(["-storetype", "jceks", "-storepass", "unused", "-keypass", "unused", "-keystore", file.path()])
-        .output()
-        .unwrap();
-    assert!(made.status.success(), "{made:?}");
-    let hdfs = Place::hdfs().await;
-    let copy = hdfs.put("keys.jceks", local.fs.read_all(&file).await.unwrap()).await;
-
-    let (test, other) = (FilePath::new("s3a", "test", "/nothing"), FilePath::new("s3a", "other", "/nothing"));
-    let urls = [format!("jceks://file{}", file.path()), format!("jceks://hdfs@{}{}", copy.authority(), copy.path())];
-    for setting in ["hadoop.security.credential.provider.path", "fs.s3a.security.credential.provider.path"] {
-        for url in &urls {
-            assert_eq!(status_with(&[(setting, url)], &test).await.unwrap(), None);
-            fails_with(
-                status_with(&[(setting, url)], &other).await,
-                &[setting, "holds fs.s3a.bucket.other.secret.key"],
-            );
-            let not_from_settings = [(setting, &**url), (PROVIDER, "EnvironmentVariableCredentialsProvider")];
-            fails_with(status_with(&not_from_settings, &other).await, &["bucket other does not exist"]);
-        }
-        for unreadable in ["user:///", "jceks://file/no/such/file", "bcfks://file/keys"] {
-            fails_with(status_with(&[(setting, unreadable)], &test).await, &[setting, unreadable]);
-        }
-    }
-    hdfs.remove().await;
 }
 
 #[tokio::test]

@@ -1,6 +1,7 @@
 package howdah.minidfs;
 
 import java.io.BufferedReader;
+import java.io.File;
 import java.io.IOException;
 import java.nio.charset.StandardCharsets;
 import java.util.ArrayList;
@@ -39,6 +40,8 @@ import org.apache.hadoop.mapred.Reporter;
 import org.apache.hadoop.mapred.TextInputFormat;
 import org.apache.hadoop.metrics2.lib.MetricsRegistry;
 import org.apache.hadoop.metrics2.lib.MutableCounterLong;
+import org.apache.hadoop.security.Credentials;
+import org.apache.hadoop.security.token.Token;
 import org.apache.hadoop.util.ToolRunner;
 
 /**
@@ -90,6 +93,14 @@ final class Commands {
         fs.mkdirs(new Path(args[0]));
         fs.createEncryptionZone(new Path(args[0]), Keys.ZONE_KEY);
         return "";
+      case "write-tokens":
+        Credentials tokens = new Credentials();
+        fs.addDelegationTokens("hdfs", tokens);
+        tokens.writeTokenStorageFile(
+            new Path("file://" + args[0]), client, Credentials.SerializedFormat.valueOf(args[1]));
+        return "";
+      case "read-tokens":
+        return tokenOwners(new File(args[0]));
       case "storage-policy":
         fs.setStoragePolicy(new Path(args[0]), args[1]);
         return "";
@@ -142,6 +153,16 @@ final class Commands {
       default:
         throw new IllegalArgumentException("unknown command " + command);
     }
+  }
+
+  /** Each token in a file as KIND=USER, in order. */
+  private String tokenOwners(File file) throws IOException {
+    List<String> owners = new ArrayList<>();
+    for (Token<?> token : Credentials.readTokenStorageFile(file, client).getAllTokens()) {
+      owners.add(token.getKind() + "=" + token.decodeIdentifier().getUser().getShortUserName());
+    }
+    owners.sort(null);
+    return String.join(" ", owners);
   }
 
   /** All that is set on a file or folder, and nothing that depends on its contents. */

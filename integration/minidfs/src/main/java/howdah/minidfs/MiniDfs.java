@@ -23,7 +23,7 @@ import org.apache.hadoop.net.StaticMapping;
 /**
  * Runs Hadoop's MiniDFSCluster with DataNodes on 127.0.0.2, 127.0.0.3, ... in two racks.
  *
- * <p>Usage: {@code MiniDfs FOLDER [--daemon] [--ha] [--kerberos] [--keys] [--kms] [--datanodes=N]
+ * <p>Usage: {@code MiniDfs FOLDER [--daemon] [--ha] [--kerberos] [--keys] [--kms[=https]] [--datanodes=N]
  * [KEY=VALUE...]}
  *
  * <p>It makes FOLDER, writes a client's site files to FOLDER/conf and prints "ready". It then obeys
@@ -41,7 +41,7 @@ public final class MiniDfs {
   private boolean ha;
   private boolean kerberos;
   private boolean keys;
-  private boolean kms;
+  private String kmsScheme;
   private int dataNodes = 3;
 
   private MiniDfs(String[] args) {
@@ -62,8 +62,8 @@ public final class MiniDfs {
         kerberos = true;
       } else if (arg.equals("--keys")) {
         keys = true;
-      } else if (arg.equals("--kms")) {
-        kms = true;
+      } else if (pair[0].equals("--kms")) {
+        kmsScheme = pair.length == 2 ? pair[1] : "http";
       } else if (pair.length == 2 && pair[0].equals("--datanodes")) {
         dataNodes = Integer.parseInt(pair[1]);
       } else if (pair.length == 2 && !arg.startsWith("-")) {
@@ -102,6 +102,7 @@ public final class MiniDfs {
     Configuration client = new HdfsConfiguration();
     coreSite.forEach(client::set);
     hdfsSite.forEach(client::set);
+    server.getPropsWithPrefix("ssl.").forEach((key, value) -> client.set("ssl." + key, value));
     new Commands(cluster, client)
         .serve(new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8)));
     FileUtil.fullyDelete(folder.toFile());
@@ -127,11 +128,11 @@ public final class MiniDfs {
     }
     coreSite.forEach(server::set);
     hdfsSite.forEach(server::set);
-    if (keys || kms) {
+    if (keys || kmsScheme != null) {
       Keys.create(folder, server);
     }
-    if (kms) {
-      Keys.serve(folder, server, coreSite);
+    if (kmsScheme != null) {
+      Keys.serve(folder, kmsScheme, server, coreSite);
     }
   }
 
