@@ -36,6 +36,8 @@ mod manual {
     struct HBase;
     #[doc = include_str!("../../docs/hive.md")]
     struct Hive;
+    #[doc = include_str!("../../docs/kerberos.md")]
+    struct Kerberos;
     #[doc = include_str!("../../docs/parquet.md")]
     struct Parquet;
     #[doc = include_str!("../../docs/plugin.md")]

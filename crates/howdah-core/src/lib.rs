@@ -15,6 +15,7 @@ pub mod blocking;
 mod blocks;
 mod cache;
 pub mod capture;
+mod credentials;
 pub mod described;
 pub mod encoding;
 mod error;

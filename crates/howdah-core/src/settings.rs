@@ -34,6 +34,7 @@ pub const KEYS: &[&str] = &[
     "howdah.network.timeout",
     "howdah.proxy.user",
     "howdah.reducer.maxSizeInFlight",
+    "howdah.secrets.share",
     "howdah.shuffle.compress",
     "howdah.shuffle.dir",
     "howdah.shuffle.maxAge",

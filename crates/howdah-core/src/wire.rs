@@ -10,8 +10,14 @@ use bytes::Bytes;
 use howdah_shuffle::MapOutput;
 use serde::{Deserialize, Serialize};
 
-/// The blob that holds the driver's configuration, without secrets.
+/// The blob that holds the driver's configuration.
 pub const CONFIGURATION_BLOB: u64 = 0;
+
+/// The blob that holds what is [`Delegated`]. Releasing it has a child fetch it again.
+pub const CREDENTIALS_BLOB: u64 = u64::MAX;
+
+/// A version, and the driver's user, tokens and secrets as a token file. `None` for tasks in the driver's own process.
+pub type Delegated = Option<(u64, Bytes)>;
 
 /// An encoded value, in the message or kept by the scheduler, which each executor asks for it once.
 #[derive(Clone, Serialize, Deserialize)]
@@ -84,6 +90,8 @@ pub struct TaskPlan {
     pub attempt: u32,
     /// Tells this attempt from every other of the application.
     pub id: u64,
+    /// The oldest version of what is [`Delegated`] that will do.
+    pub credentials: u64,
     /// The descriptions of the partitions that the task reads, except those that take no bytes.
     pub partitions: Vec<(PartitionId, Bytes)>,
     /// Where the driver believes that partitions are cached.

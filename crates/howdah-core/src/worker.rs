@@ -3,13 +3,15 @@
 use crate::application::Application;
 use crate::blocking::runtime;
 use crate::cache::Cache;
+use crate::credentials::DriverCredentials;
 use crate::encoding::{self, Data};
 use crate::memory::Pool;
 use crate::network::Network;
 use crate::settings::Settings;
 use crate::task::{Interrupt, Task};
 use crate::wire::{
-    CONFIGURATION_BLOB, CachePiece, Notes, Outcome, PartitionId, Payload, Peer, Request, StagePlan, TaskPlan,
+    CONFIGURATION_BLOB, CREDENTIALS_BLOB, CachePiece, Notes, Outcome, PartitionId, Payload, Peer, Request, StagePlan,
+    TaskPlan,
 };
 use crate::{Error, Result, classify, lineage, shuffle};
 use bytes::Bytes;
@@ -53,6 +55,7 @@ pub struct Worker {
     place: Place,
     configuration: Configuration,
     connectors: Connectors,
+    credentials: DriverCredentials,
     /// Made for the first task, from the driver's settings.
     application: OnceCell<Arc<Application>>,
 }
@@ -60,7 +63,8 @@ pub struct Worker {
 impl Worker {
     /// The driver's configuration is laid over `configuration`.
     pub fn new(place: Place, configuration: Configuration, connectors: Connectors) -> Self {
-        Self { place, configuration, connectors, application: OnceCell::new() }
+        let credentials = DriverCredentials::new(configuration.keyring().clone(), place.network.clone());
+        Self { place, configuration, connectors, credentials, application: OnceCell::new() }
     }
 
     /// Runs one attempt, and returns its encoded [`Outcome`]. Dropping the future cancels it.
@@ -81,6 +85,7 @@ impl Worker {
         let application = self.application().await?;
         let stage = application.load::<StagePlan>(&encoding::from_bytes::<Payload>(stage)?).await?;
         let plan = application.load_once::<TaskPlan>(&encoding::from_bytes::<Payload>(task)?).await?;
+        self.credentials.catch_up(plan.credentials).await?;
         let stack = STACK_FOR_CLOSURES + stage.rdds.len() * STACK_PER_RDD;
         let interrupt = InterruptOnDrop(Interrupt::default());
         let executor = application.executor.clone();
@@ -100,7 +105,8 @@ impl Worker {
 
     async fn start_application(&self) -> Result<Arc<Application>> {
         let Place { application: id, executor, network, disk, cores, memory, files } = &self.place;
-        let entries: Vec<(String, String)> = encoding::from_bytes(&network.blob(CONFIGURATION_BLOB).await?)?;
+        let (entries, ()) = tokio::try_join!(network.blob(CONFIGURATION_BLOB), self.credentials.catch_up(0))?;
+        let entries: Vec<(String, String)> = encoding::from_bytes(&entries)?;
         let mut configuration = self.configuration.clone();
         entries.iter().try_for_each(|(key, value)| configuration.set(key, value))?;
         let mut settings = Settings::read(&configuration)?;
@@ -140,7 +146,10 @@ impl Worker {
 
     /// Drops the cached RDD or the blob that has this id.
     pub fn release(&self, id: u64) {
-        if let Some(application) = self.application.get() {
+        if id == CREDENTIALS_BLOB {
+            let credentials = self.credentials.clone();
+            runtime().spawn(async move { credentials.catch_up(u64::MAX).await });
+        } else if let Some(application) = self.application.get() {
             application.blobs.lock().remove(&id);
             application.cache.remove(|key| key.1.rdd == id);
         }

@@ -140,15 +140,22 @@ impl Builder {
             .transpose()
             .map_err(classify::invalid)?
             .unwrap_or_default();
-        let configuration = self.configuration()?;
+        let mut configuration = self.configuration()?;
+        // A cluster that is started for this application, on other machines, has no secrets but the driver's.
+        if configuration.get_bool(Configuration::SHARE_SECRETS)?.is_none()
+            && !matches!(master, Master::Remote { .. } | Master::Local { .. } | Master::LocalCluster { .. })
+        {
+            configuration.set(Configuration::SHARE_SECRETS, "true")?;
+        }
         let stays_behind = |key: &str| configuration.shareable_entries().iter().all(|entry| entry.0 != key);
         if matches!(master, Master::Remote { .. })
+            && !configuration.shares_secrets()
             && let Some(key) = (self.settings.iter().map(|(key, _)| spark_settings::in_hadoop(key)))
                 .find(|key| Configuration::is_secret(key) && stays_behind(key))
         {
             return Err(classify::invalid(format_args!(
                 "{key} is a secret, and secrets are not sent to {master}; put it in a site file or the environment \
-                 of the driver and of each executor"
+                 of the driver and of each executor, or set howdah.secrets.share=true"
             )));
         }
         let advice = self.settings.iter().filter_map(|(key, value)| spark_settings::advice(key, value).transpose());

@@ -2,6 +2,8 @@
 
 use crate::support::{Rig, cluster, sorted};
 use futures::executor::block_on;
+use howdah::hadoop::Configuration;
+use howdah::hadoop::security::User;
 use howdah::{Context, Rdd, TaskContext};
 use howdah_integration::{
     Cluster, Folder, Process, Run, assert_mentions, children_of, eventually, files_under, howdah, is_alive,
@@ -20,6 +22,7 @@ trials![
     what_tasks_print_reaches_the_driver_with_task_and_host,
     an_edited_program_runs_beside_the_old_one_with_no_restart,
     tasks_find_their_files_and_not_the_secret,
+    tasks_get_their_drivers_user_and_its_latest_secrets,
 ];
 
 /// As the first argument, makes this program a user's driver.
@@ -261,4 +264,25 @@ fn tasks_find_their_files_and_not_the_secret() {
         format!("{:?} {:?}", Vec::from_iter(std::env::vars()), task().file_systems().configuration().entries())
     });
     assert!(!inherited.collect().unwrap()[0].contains(howdah_integration::secret()));
+}
+
+fn tasks_get_their_drivers_user_and_its_latest_secrets() {
+    let cluster = cluster(1);
+    let shared = [("howdah.secrets.share", "true"), ("my.password", "hunter3"), ("howdah.proxy.user", "carol")];
+    for (master, settings) in [("local[1]", &shared[..]), (&cluster.master, &shared), (&cluster.master, &[])] {
+        let rig = Rig::new(master, settings);
+        let conf = rig.context.configuration();
+        for secret in [None, Some(b"hunter1".to_vec()), Some(b"hunter2".to_vec())] {
+            secret.iter().for_each(|secret| conf.keyring().set_secret("db", secret.clone()));
+            let seen = rig.context.range(0..1, 1).map(|_| known_to(task().file_systems().configuration()));
+            assert_eq!(seen.collect().unwrap(), [known_to(conf)]);
+            assert_eq!(known_to(conf).0, secret);
+        }
+        rig.context.stop().unwrap();
+        assert!(!read(rig.folder.path("report.json")).contains("hunter"));
+    }
+}
+
+fn known_to(conf: &Configuration) -> (Option<Vec<u8>>, Option<String>, String) {
+    (conf.keyring().secret("db"), conf.get("my.password"), User::new(conf).unwrap().name())
 }

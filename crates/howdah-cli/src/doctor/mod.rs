@@ -5,6 +5,7 @@ mod executors;
 mod hbase;
 mod metastore;
 mod storage;
+mod tokens;
 
 use crate::args::Job;
 use crate::hbase::table_in;
@@ -83,6 +84,7 @@ impl Doctor {
             for_executors.extend(outcome.is_ok().then_some(narrowed));
         }
         metastore::examine(context, self.timeout, list)?;
+        tokens::examine(context, self.timeout, list)?;
         list.heading("Executors")?;
         executors::examine(context, &for_executors, &survey.datanodes, self.timeout, list)?;
         hbase::examine(

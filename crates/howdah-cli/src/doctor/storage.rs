@@ -1,4 +1,4 @@
-//! The checks of storage, which the driver and each executor make with their own credentials.
+//! The checks of storage, which the driver and each executor make.
 
 use super::checklist::{Outcome, Problem};
 use futures::TryStreamExt;
@@ -61,7 +61,7 @@ impl Check {
 
     fn fix(&self, error: &Error) -> &'static str {
         match (error, self.path().scheme()) {
-            (Error::Denied { .. }, "hdfs") => {
+            (Error::Denied { .. }, "hdfs" | "viewfs") => {
                 "act as a user who has access (kinit, or HADOOP_USER_NAME), or grant it with `hdfs dfs -setfacl`"
             }
             (Error::Denied { .. }, "s3a" | "s3") => {
@@ -78,7 +78,9 @@ impl Check {
 
     fn how_to_reach(&self) -> &'static str {
         match self.path().scheme() {
-            "hdfs" => "make the NameNode and the DataNodes reachable from this machine, by the names in the site files",
+            "hdfs" | "viewfs" => {
+                "make the NameNode and the DataNodes reachable from this machine, by the names in the site files"
+            }
             "s3a" | "s3" => "make the endpoint reachable from this machine, or correct fs.s3a.endpoint",
             _ => "make sure that the disk is mounted, writable and not full",
         }

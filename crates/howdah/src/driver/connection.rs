@@ -1,6 +1,7 @@
 //! The driver's hold on its cluster, and on the data that the application keeps there.
 
 use super::Driver;
+use super::credentials::Courier;
 use super::ids::Ids;
 use crate::backend::{Backend, Master, Remote, Threads, peer};
 use crate::report::History;
@@ -10,7 +11,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use howdah_core::blocking::runtime;
 use howdah_core::network::{Network, Served};
-use howdah_core::wire::{CONFIGURATION_BLOB, Payload, Peer};
+use howdah_core::wire::{CONFIGURATION_BLOB, CREDENTIALS_BLOB, Delegated, Payload, Peer};
 use howdah_core::{classify, encoding, folder};
 use howdah_hadoop::Configuration;
 use howdah_protocol::ExecutorInfo;
@@ -25,7 +26,9 @@ use tokio_util::task::AbortOnDropHandle;
 const CLEANUP_PATIENCE: Duration = Duration::from_secs(30);
 
 pub(crate) struct Connection {
-    pub(super) cluster: Box<dyn Backend>,
+    pub(super) cluster: Arc<dyn Backend>,
+    /// `None` where tasks run in this process, and share its keyring.
+    courier: Option<Courier>,
     /// The store that `howdah.shuffle.dir` names.
     pub(super) shared: Option<ShuffleStore>,
     /// Where the driver keeps large results.
@@ -76,6 +79,13 @@ impl Connection {
             }
             Master::Remote { address } => Box::new(Remote::connect(address, shipment, settings).await?),
         };
+        let cluster: Arc<dyn Backend> = cluster.into();
+        let courier = if matches!(driver.master, Master::Local { .. }) {
+            cluster.put_blob(CREDENTIALS_BLOB, encoding::to_bytes::<Delegated>(&None)?).await?;
+            None
+        } else {
+            Some(Courier::start(cluster.clone(), &driver.file_systems).await?)
+        };
         let entries = encoding::to_bytes(&executor_settings(configuration, driver))?;
         cluster.put_blob(CONFIGURATION_BLOB, entries).await?;
         if let Some(store) = &shared {
@@ -88,12 +98,15 @@ impl Connection {
         let tend =
             |store: &ShuffleStore| folder::tend(store.clone(), cluster.application().into(), settings.shuffle_max_age);
         let tending = shared.iter().chain([&disk]).map(tend).collect();
-        Ok(Self { cluster, shared, disk, ids: driver.ids.clone(), silent: Mutex::default(), tending })
+        Ok(Self { cluster, courier, shared, disk, ids: driver.ids.clone(), silent: Mutex::default(), tending })
     }
 
     pub(super) async fn close(&self, history: &History) {
         self.tending.iter().for_each(AbortOnDropHandle::abort);
         self.cluster.shutdown().await;
+        if let Some(courier) = &self.courier {
+            courier.finish().await;
+        }
         for store in self.shared.iter().chain([&self.disk]) {
             let removal =
                 tokio::time::timeout(CLEANUP_PATIENCE, store.remove_application(self.cluster.application())).await;
@@ -102,6 +115,14 @@ impl Connection {
             {
                 history.warn(format!("some shuffle files are left ({cause}); `howdah sweep` removes them"));
             }
+        }
+    }
+
+    /// Sends tokens and secrets that are new, and returns their version.
+    pub(super) async fn deliver_credentials(&self) -> Result<u64> {
+        match &self.courier {
+            Some(courier) => courier.deliver().await,
+            None => Ok(0),
         }
     }
 
@@ -163,9 +184,10 @@ impl Connection {
     }
 }
 
-/// The driver's configuration as executors get it: without secrets, and with nothing that depends on where it runs.
+/// The driver's configuration as executors get it: with secrets only if they are shared, and with nothing that depends on where it runs.
 fn executor_settings(configuration: &Configuration, driver: &Driver) -> Vec<(String, String)> {
-    let mut entries = configuration.shareable_entries();
+    let mut entries =
+        if configuration.shares_secrets() { configuration.entries() } else { configuration.shareable_entries() };
     entries.extend(driver.settings.shuffle_dir.as_ref().map(|dir| ("howdah.shuffle.dir".into(), dir.to_string())));
     // Between machines LZ4 is quicker than the network.
     if matches!(driver.master, Master::Remote { .. }) && configuration.get("howdah.shuffle.compress").is_none() {

@@ -2,6 +2,7 @@
 
 pub(crate) mod broadcasts;
 mod connection;
+mod credentials;
 mod deep;
 mod graph;
 mod ids;
@@ -161,6 +162,7 @@ impl Driver {
         if let Some(connection) = connection.take() {
             block_on(connection.close(&self.history));
         }
+        self.file_systems.configuration().keyring().dismiss_issuers();
         self.history.finish()
     }
 }

@@ -116,6 +116,7 @@ impl<'a> Round<'a> {
     /// Starts one attempt of each partition, away from the executors where it has failed or is running.
     pub(super) async fn launch(&mut self, partitions: Vec<usize>) -> Result<()> {
         let (driver, first) = (self.job.driver, self.attempts.len());
+        let credentials = self.job.connection.deliver_credentials().await?;
         let mut tasks = Vec::with_capacity(partitions.len());
         for partition in partitions {
             let Some(pending) = self.pending.get_mut(&partition) else { continue };
@@ -138,7 +139,7 @@ impl<'a> Round<'a> {
                 updates: Vec::new(),
             });
             let (partitions, cached) = (pending.inputs.partitions.clone(), pending.inputs.cached.clone());
-            let plan = TaskPlan { stage: self.number, partition, attempt: number, id, partitions, cached };
+            let plan = TaskPlan { stage: self.number, partition, attempt: number, id, credentials, partitions, cached };
             let upload = self.job.connection.upload(&plan, INLINE_PLAN_BYTES).await?;
             tasks.push(TaskRequest { body: self.pack(upload.for_one_task())?, preference });
         }

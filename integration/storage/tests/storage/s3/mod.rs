@@ -1,8 +1,8 @@
 //! What only S3 has: credentials, markers, pages, throttling and multipart uploads.
 
 mod commit;
-mod merge;
 mod credentials;
+mod merge;
 mod minio;
 mod recovery;
 mod servers;
