@@ -48,4 +48,6 @@ mod manual {
     struct Queries;
     #[doc = include_str!("../../docs/security.md")]
     struct Security;
+    #[doc = include_str!("../../docs/writing.md")]
+    struct Writing;
 }

@@ -1,14 +1,17 @@
 //! Rows as they pass between tasks.
 
 use std::io::{Cursor, Read, Seek};
+use std::sync::Arc;
 
 use bytes::Bytes;
 use datafusion::arrow::array::RecordBatch;
-use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::arrow::datatypes::{Field, FieldRef, Schema, SchemaRef};
 use datafusion::arrow::error::ArrowError;
 use datafusion::arrow::ipc::reader::{FileReader, FileReaderBuilder};
 use datafusion::arrow::ipc::writer::FileWriter;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
+
+use crate::dialect::{Zone, cast};
 
 /// More than a table's types and a query's expressions together can nest.
 const DEEPEST_TYPE: usize = 10_000;
@@ -21,6 +24,23 @@ impl Batch {
     /// No rows, which is also how a schema travels.
     pub(super) fn empty(schema: SchemaRef) -> Self {
         Self(RecordBatch::new_empty(schema))
+    }
+
+    /// No rows, with these columns in Spark's types.
+    pub fn of_columns(columns: &[FieldRef]) -> Self {
+        let column = |field: &FieldRef| Field::new(field.name(), howdah_tables::spark_type(field.data_type()), true);
+        Self::empty(Arc::new(Schema::new(Vec::from_iter(columns.iter().map(column)))))
+    }
+
+    /// The same rows, with the columns of `model`, which has as many.
+    pub fn conformed_to(&self, model: &Self) -> crate::Result<Self> {
+        let column = |(values, field): (_, &FieldRef)| {
+            let unfit =
+                |error| crate::Error::Query(format!("the column {}: {}", field.name(), crate::Error::from(error)));
+            cast(values, field.data_type(), Zone::UTC).map_err(unfit)
+        };
+        let columns = self.0.columns().iter().zip(model.0.schema_ref().fields()).map(column);
+        Ok(Self(RecordBatch::try_new(model.0.schema(), columns.collect::<crate::Result<_>>()?)?))
     }
 
     fn encode(&self) -> Result<Vec<u8>, ArrowError> {

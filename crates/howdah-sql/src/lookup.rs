@@ -162,12 +162,7 @@ impl<'a> Lookup<'a> {
 
     async fn find(&mut self, wanted: &Wanted) -> Result<Found> {
         let table = match wanted {
-            Wanted::Path(format, path) => {
-                let kind = format.as_deref().map(Kind::named).transpose()?;
-                let defaults = if kind.is_some() { Defaults::Spark } else { Defaults::Howdah };
-                self.open(wanted, Definition { location: path.clone(), kind, defaults, ..Definition::default() })
-                    .await?
-            }
+            Wanted::Path(format, path) => self.open(wanted, path_definition(format.as_deref(), path)?).await?,
             Wanted::Session(name) => match self.session.catalog.get(name) {
                 Some(Entry::Files { definition, .. }) => self.open(wanted, definition.clone()).await?,
                 _ => refuse!("there is no table named {name}"),
@@ -278,4 +273,11 @@ impl<'a> Lookup<'a> {
     fn provider(&self, table: Table) -> Arc<dyn TableProvider> {
         Arc::new(FileTable::new(&self.session.storage, table))
     }
+}
+
+/// The table that a path stands for. One that follows its format has Spark's defaults.
+pub(crate) fn path_definition(format: Option<&str>, path: &str) -> Result<Definition> {
+    let kind = format.map(Kind::named).transpose()?;
+    let defaults = if kind.is_some() { Defaults::Spark } else { Defaults::Howdah };
+    Ok(Definition { location: path.into(), kind, defaults, ..Definition::default() })
 }

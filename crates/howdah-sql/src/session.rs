@@ -4,23 +4,23 @@ use std::collections::{HashMap, HashSet};
 use std::pin::pin;
 use std::sync::Arc;
 
-use datafusion::arrow::datatypes::FieldRef;
 use datafusion::catalog::TableProvider;
 use datafusion::common::ScalarValue;
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::{ExplainOption, LogicalPlanBuilder};
 use datafusion::prelude::SessionContext;
+use howdah_hadoop::FileSystems;
 use howdah_hadoop::input::glob_bases;
-use howdah_hadoop::{FilePath, FileSystems};
 use howdah_tables::warehouse::Warehouse;
-use howdah_tables::{Defaults, Definition, Kind, Opening};
+use howdah_tables::{Definition, Opening};
 
-use super::dialect::{self, Binder, Bound, Catalog, Entry, Files, Name, Script, View, Zone, on_large_stack};
+use super::change::Awaited;
+use super::dialect::{self, Binder, Bound, Catalog, Entry, Name, Script, View, Zone, on_large_stack};
 use super::error::refuse;
 use super::service::{Declaration, Insertion, Opener, ServedTable};
 use super::settings::{self, Settings, TIME_ZONE};
 use super::table::{FileTable, Storage};
-use super::{Batch, Result, Sink, Stage};
+use super::{Batch, Result, Stage, Write};
 
 /// One parsed statement.
 #[derive(Clone)]
@@ -35,8 +35,8 @@ pub enum Planned {
     Rows(Vec<Batch>),
     /// Run the stage and return its rows, whose columns are those of the empty batch.
     Query(Stage, Batch),
-    /// Run the stage and write its rows. The paths are all the files of its tables, even those that it can skip.
-    Copy(Stage, Sink, Vec<FilePath>),
+    /// Run the stage and write its rows as files.
+    Write(Stage, Write),
     /// Run the stage and give its rows to a service.
     Insert(Stage, Insertion),
     /// Run the stage, drop its rows, and return what its tasks measured.
@@ -51,6 +51,7 @@ pub struct Session {
     pub(crate) storage: Storage,
     pub(crate) settings: Settings,
     pub(crate) catalog: Catalog,
+    pub(crate) awaited: Option<Awaited>,
     opener: Option<Opener>,
     /// Bad settings fail only the statements that need a metastore.
     pub(crate) warehouse: Result<Option<Warehouse>>,
@@ -60,6 +61,11 @@ impl Statement {
     /// The statements of `text`, which has semicolons between them.
     pub fn parse(text: &str) -> Result<Vec<Self>> {
         Ok(dialect::parse_statements(text)?.into_iter().map(|statement| Self(Arc::new(statement))).collect())
+    }
+
+    /// Whether it is a query, and so does nothing but give rows.
+    pub fn is_query(&self) -> bool {
+        matches!(*self.0, dialect::Statement::Query(_))
     }
 
     /// Whether `text` ends in a semicolon that is in no string or comment.
@@ -81,7 +87,7 @@ impl Session {
         let context = SessionContext::new_with_state(settings::state(settings.config()?));
         let (state, warehouse) = (context.state(), Warehouse::configured(&file_systems).map_err(Into::into));
         let (storage, catalog) = (Storage { file_systems, parallelism }, Catalog::new(!matches!(warehouse, Ok(None))));
-        Ok(Self { context, state, storage, settings, catalog, opener: None, warehouse })
+        Ok(Self { context, state, storage, settings, catalog, awaited: None, opener: None, warehouse })
     }
 
     /// Says how to open the tables of databases and HBase.
@@ -92,6 +98,11 @@ impl Session {
     pub(crate) fn served(&self, declaration: &Declaration) -> Result<Arc<dyn TableProvider>> {
         let Some(open) = &self.opener else { refuse!("this session has no {} tables", declaration.format) };
         Ok(Arc::new(ServedTable(open(declaration)?)))
+    }
+
+    /// Makes `name` stand for a table of the caller's, or for nothing.
+    pub fn share(&mut self, name: &str, table: Option<Arc<dyn crate::ServiceTable>>) {
+        self.catalog.replace(name, table.map(|table| Entry::Table(Arc::new(ServedTable(table)))));
     }
 
     /// Gives a value to the marker `:name`. It acts as a literal of its type, and is never read as SQL.
@@ -106,7 +117,7 @@ impl Session {
 
     /// Plans a statement. With `whole_csv_files`, no CSV file is cut into splits.
     pub async fn plan(&mut self, statement: &Statement, whole_csv_files: bool) -> Result<Planned> {
-        self.state = self.context.state();
+        (self.state, self.awaited) = (self.context.state(), None);
         let mut planning = pin!(self.planned(&statement.0, whole_csv_files));
         std::future::poll_fn(|context| on_large_stack(|| planning.as_mut().poll(context))).await
     }
@@ -180,25 +191,12 @@ impl Session {
         })
     }
 
-    /// A table of the session's own. `has_spark_defaults` is for `USING`.
-    pub(crate) async fn declared(
-        &self,
-        files: &Files,
-        columns: &[FieldRef],
-        has_spark_defaults: bool,
-    ) -> Result<Entry> {
-        let definition = Definition {
-            location: files.location.clone(),
-            kind: Some(Kind::named(files.format.as_deref().unwrap_or_default())?),
-            options: files.options.clone().into_iter().collect(),
-            defaults: if has_spark_defaults { Defaults::Spark } else { Defaults::Howdah },
-            columns: columns.to_vec(),
-            partitioned_by: files.partitioned_by.clone(),
-        };
+    /// A table of the session's own.
+    pub(crate) async fn declared(&self, definition: Definition) -> Result<Entry> {
         let file_systems = &self.storage.file_systems;
         // An INSERT may yet make the folder.
-        if let [folder] = &glob_bases(file_systems.configuration(), &files.location)?[..]
-            && !columns.is_empty()
+        if let [folder] = &glob_bases(file_systems.configuration(), &definition.location)?[..]
+            && !definition.columns.is_empty()
             && file_systems.get(folder).await?.status(folder).await?.is_none()
         {
             return Ok(Entry::Files { definition, opened: None });

@@ -25,6 +25,7 @@ const CHANGEABLE: &[&str] = &[
     "datafusion.optimizer.hash_join_single_partition_threshold",
     "datafusion.optimizer.hash_join_single_partition_threshold_rows",
     "datafusion.optimizer.prefer_hash_join",
+    OVERWRITE_MODE,
 ];
 
 /// Spark's keys for the same settings.
@@ -32,7 +33,17 @@ const SPARK_KEYS: &[(&str, &str)] =
     &[("spark.sql.session.timeZone", TIME_ZONE), ("spark.sql.shuffle.partitions", PARTITIONS)];
 
 /// Spark's keys that choose a dialect, with the only value that they have here.
-const DIALECT: &[(&str, &str)] = &[("spark.sql.ansi.enabled", "true"), ("spark.sql.caseSensitive", "false")];
+const DIALECT: &[(&str, &str)] = &[
+    ("spark.sql.ansi.enabled", "true"),
+    ("spark.sql.caseSensitive", "false"),
+    ("spark.sql.storeAssignmentPolicy", "ANSI"),
+];
+
+/// What scripts set so that Hive allows dynamic partitions, which Howdah always does. A site's own values are not read.
+const HIVES: &[(&str, &str)] =
+    &[("hive.exec.dynamic.partition", "true"), ("hive.exec.dynamic.partition.mode", "nonstrict")];
+
+const OVERWRITE_MODE: &str = "spark.sql.sources.partitionOverwriteMode";
 
 const FIXED: &[(&str, &str)] = &[
     // These pass rows or state between partitions inside one process.
@@ -62,10 +73,17 @@ pub(super) struct Settings(BTreeMap<String, String>);
 
 impl Settings {
     pub(super) fn set(&mut self, given: &str, value: &str) -> Result<()> {
-        if let Some((_, only)) = DIALECT.iter().find(|(key, _)| *key == given) {
+        if let Some((_, only)) = DIALECT.iter().chain(HIVES).find(|(key, _)| *key == given) {
             return if value.eq_ignore_ascii_case(only) { Ok(()) } else { refuse!("{given} can only be {only}") };
         }
         let key = changeable(given)?;
+        if key == OVERWRITE_MODE {
+            if !["static", "dynamic"].contains(&&*value.to_lowercase()) {
+                refuse!("{given} is {value:?}, but must be static or dynamic");
+            }
+            self.0.insert(key.to_owned(), value.to_uppercase());
+            return Ok(());
+        }
         let value = &if key == TIME_ZONE { Zone::parse(value)?.to_string() } else { value.to_owned() };
         if key == PARTITIONS && !value.parse().is_ok_and(|count: usize| (1..=MOST_PARTITIONS).contains(&count)) {
             refuse!("{given} is {value:?}, but must be from 1 to {MOST_PARTITIONS}");
@@ -78,7 +96,7 @@ impl Settings {
     }
 
     pub(super) fn get(&self, given: &str) -> Result<&str> {
-        match DIALECT.iter().find(|(key, _)| *key == given) {
+        match DIALECT.iter().chain(HIVES).find(|(key, _)| *key == given) {
             Some((_, only)) => Ok(only),
             None => Ok(self.0.get(changeable(given)?).map_or("<undefined>", String::as_str)),
         }
@@ -88,9 +106,18 @@ impl Settings {
         self.0.contains_key(key)
     }
 
+    pub(super) fn overwrites_dynamically(&self) -> bool {
+        self.0.get(OVERWRITE_MODE).is_some_and(|mode| mode == "DYNAMIC")
+    }
+
     pub(super) fn config(&self) -> Result<SessionConfig> {
         let mut config = SessionConfig::new();
-        for (key, value) in FIXED.iter().copied().chain(self.0.iter().map(|(key, value)| (&**key, &**value))) {
+        for (key, value) in FIXED
+            .iter()
+            .copied()
+            .chain(self.0.iter().map(|(key, value)| (&**key, &**value)))
+            .filter(|it| it.0 != OVERWRITE_MODE)
+        {
             config.options_mut().set(key, value)?;
         }
         Ok(config)
@@ -114,5 +141,6 @@ fn changeable(given: &str) -> Result<&str> {
 pub(super) fn is_for_sql(key: &str) -> bool {
     key.starts_with("datafusion.")
         || key.starts_with("ballista.")
+        || key == OVERWRITE_MODE
         || SPARK_KEYS.iter().chain(DIALECT).any(|(own, _)| *own == key)
 }

@@ -1,77 +1,84 @@
-//! Where and how `COPY` writes.
+//! How a task writes its rows: as pending files, which the driver commits.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use datafusion::arrow::array::{Int64Array, RecordBatch};
-use datafusion::arrow::datatypes::SchemaRef;
-use datafusion::physical_expr::expressions::Column;
-use datafusion::physical_expr::{LexOrdering, PhysicalSortExpr};
-use datafusion::physical_plan::sorts::sort::SortExec;
-use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
-use howdah_hadoop::{Configuration, FilePath, PartWriter, PendingFile};
-use howdah_tables::{Kind, TableWriter};
+use howdah_hadoop::{FileSystems, OutputTarget, PendingFile};
+use howdah_tables::TableWriter;
 use serde::{Deserialize, Serialize};
+use tokio::runtime::Handle;
 
 use super::{Batch, Result};
 
-/// Writes a task's rows for `COPY`, as pending files that the driver commits.
+/// Writes a task's rows.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Sink {
-    folder: String,
-    writer: TableWriter,
+    pub(crate) writer: TableWriter,
+    /// The first is for the table's own folder.
+    pub(crate) targets: Vec<OutputTarget>,
+    /// The partitions whose files do not go to the folder that their values name, by that folder.
+    pub(crate) detours: BTreeMap<String, Detour>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) enum Detour {
+    /// A folder within the target at this position.
+    To(usize, String),
+    /// Why the partition can take no rows.
+    Closed(String),
+}
+
+/// What one task wrote.
+#[derive(Serialize, Deserialize)]
+pub struct Written {
+    /// Each after the folder that its partition's values name.
+    pub(crate) files: Vec<(String, PendingFile)>,
+    pub(crate) rows: u64,
+}
+
+impl Written {
+    /// The size of its files.
+    pub fn bytes(&self) -> u64 {
+        self.files.iter().map(|(_, file)| file.length()).sum()
+    }
 }
 
 impl Sink {
-    /// With no `format`, it is that of the target's suffix, or else Parquet. `zone` is the session's.
-    pub(super) fn new(
-        target: &str,
-        format: Option<&str>,
-        options: &HashMap<String, String>,
-        partitioned_by: &[String],
-        schema: SchemaRef,
-        configuration: &Configuration,
-        zone: &str,
-    ) -> Result<Self> {
-        let (path, options) = (FilePath::parse(target, configuration)?, Vec::from_iter(options.clone()));
-        let kind = match format {
-            Some(name) => Kind::named(name)?,
-            None => Kind::of_path(&path)?.unwrap_or(Kind::Parquet),
-        };
-        Ok(Self {
-            folder: target.into(),
-            writer: TableWriter::new(kind, &options, &path, &schema, partitioned_by, zone)?,
-        })
-    }
-
-    /// Brings the rows of each folder together within a task, so that one file is open at a time.
-    pub(super) fn prepare(&self, rows: Arc<dyn ExecutionPlan>) -> Arc<dyn ExecutionPlan> {
-        let schema = rows.schema();
-        let by =
-            |&index: &usize| PhysicalSortExpr::new_default(Arc::new(Column::new(schema.field(index).name(), index)));
-        let Some(mut order) = LexOrdering::new(self.writer.partition_columns().iter().map(by)) else { return rows };
-        order.extend(rows.output_ordering().into_iter().flatten().cloned());
-        Arc::new(SortExec::new(order, rows).with_preserve_partitioning(true))
-    }
-
-    /// The output folder, as the statement gives it.
-    pub fn folder(&self) -> &str {
-        &self.folder
-    }
-
-    /// The statement's result, which is the number of rows written.
+    /// The result of a statement that writes, which is the number of rows written.
     pub fn summary(rows: u64) -> Result<Batch> {
         Ok(Batch(RecordBatch::try_from_iter([("count", Arc::new(Int64Array::from(vec![rows as i64])) as _)])?))
     }
 
-    /// Writes the rows of the task with this `index` to files from `create`, and returns them with the row count.
+    /// Writes the rows of the task with this `index`, in `memory` bytes. It blocks, while the IO runs on `runtime`.
     pub fn write(
         &self,
-        index: usize,
+        (index, attempt): (usize, &str),
         batches: impl Iterator<Item = Batch>,
         memory: usize,
-        create: impl FnMut(&str) -> howdah_hadoop::Result<PartWriter>,
-    ) -> Result<(Vec<PendingFile>, u64)> {
-        Ok(self.writer.write(index, batches.map(|batch| batch.0), memory, create)?)
+        file_systems: &FileSystems,
+        runtime: &Handle,
+    ) -> Result<Written> {
+        let mut partitions = Vec::new();
+        let create = |name: &str| {
+            let (partition, file) = name.rsplit_once('/').unwrap_or(("", name));
+            partitions.push(partition.to_owned());
+            let (target, folder) = self.place_of(partition)?;
+            let name = if folder.is_empty() { file.to_owned() } else { format!("{folder}/{file}") };
+            self.targets[target].create_blocking(file_systems, runtime, attempt, &name)
+        };
+        let (files, rows) = self.writer.write(index, batches.map(|batch| batch.0), memory, create)?;
+        Ok(Written { files: partitions.into_iter().zip(files).collect(), rows })
+    }
+
+    /// The position of a partition's target, and its folder there.
+    pub(crate) fn place_of<'a>(&'a self, partition: &'a str) -> howdah_hadoop::Result<(usize, &'a str)> {
+        match self.detours.get(partition) {
+            None => Ok((0, partition)),
+            Some(Detour::To(target, folder)) => Ok((*target, folder)),
+            Some(Detour::Closed(reason)) => {
+                Err(howdah_hadoop::Error::invalid(format!("cannot write the partition {partition}: {reason}")))
+            }
+        }
     }
 }

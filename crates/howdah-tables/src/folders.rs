@@ -31,13 +31,18 @@ pub(crate) fn unescape(text: &str) -> String {
     percent_decode_str(text).decode_utf8_lossy().into_owned()
 }
 
+/// The name of the folder for one value of a column.
+pub fn name_of(column: &str, value: &str) -> String {
+    format!("{}={}", escape(column), if value.is_empty() { NULL.into() } else { escape(value) })
+}
+
 /// The folders for one row of `keys`, with a slash at the end.
 pub(crate) fn folder_of(keys: &RecordBatch, row: usize, zone: &Zone) -> Result<String> {
     let printing = Printing::for_folders(zone.clone());
     let folders = keys.schema_ref().fields().iter().zip(keys.columns()).map(|(field, column)| {
         let mut value = String::new();
         printing.printer(&printing.localized(column)?)?.print(row, &mut value)?;
-        Ok(format!("{}={}/", escape(field.name()), if value.is_empty() { NULL.into() } else { escape(&value) }))
+        Ok(name_of(field.name(), &value) + "/")
     });
     folders.collect()
 }
@@ -50,7 +55,7 @@ pub fn names(bases: &HashSet<FilePath>, file: &FilePath) -> Vec<String> {
     names
 }
 
-fn split(folder: &str) -> Option<(String, &str)> {
+pub(crate) fn split(folder: &str) -> Option<(String, &str)> {
     folder.split_once('=').filter(|(name, _)| !name.is_empty()).map(|(name, value)| (unescape(name), value))
 }
 

@@ -18,6 +18,7 @@ mod csv;
 mod delta;
 #[cfg(feature = "delta")]
 mod delta_table;
+pub mod destination;
 mod encoding;
 mod error;
 mod fetch;
@@ -72,7 +73,7 @@ pub use scan::Scan;
 pub use serdes::SerDe;
 pub use sources::parse_partition_values;
 pub use table::Table;
-pub use types::{map_scalars, respell, type_name};
+pub use types::{map_scalars, respell, spark_type, type_name};
 pub use value::default_zone;
 pub use wide::{Opening, WideTable};
 pub use wire::Columns;

@@ -1,8 +1,11 @@
 //! Finds a table's files.
 
+use std::collections::BTreeSet;
+use std::iter::successors;
+
 use futures::{StreamExt, TryStreamExt, stream};
 use howdah_hadoop::input::{glob_bases, match_globs};
-use howdah_hadoop::{FilePath, FileStatus, FileSystems};
+use howdah_hadoop::{FilePath, FileStatus, FileSystems, OutputJob};
 
 use crate::Result;
 use crate::managed::{self, CONCURRENT_CALLS};
@@ -25,10 +28,21 @@ pub async fn list_files(file_systems: &FileSystems, location: &str, entered: Sub
 
 /// The folders, and the files that count, which a comma list of globs matches.
 pub(crate) async fn matched(file_systems: &FileSystems, location: &str) -> Result<Vec<FileStatus>> {
+    let bases = glob_bases(file_systems.configuration(), location)?;
+    // A path may lead into a partition of the table that a job commits to.
+    let table_of =
+        |base: &FilePath| successors(Some(base.clone()), FilePath::parent).find(|it| !it.name().contains('='));
+    settle_all(file_systems, bases.iter().cloned().chain(bases.iter().filter_map(table_of)).collect()).await?;
     let mut found = match_globs(file_systems, location).await?;
-    managed::check_above(file_systems, &glob_bases(file_systems.configuration(), location)?, &found).await?;
+    managed::check_above(file_systems, &bases, &found).await?;
     found.retain(|entry| entry.is_dir || counts(entry));
     Ok(found)
+}
+
+/// Waits for the commits to `folders`, and undoes those whose jobs died.
+pub(crate) async fn settle_all(file_systems: &FileSystems, folders: BTreeSet<FilePath>) -> Result<()> {
+    let settle = |folder: FilePath| async move { OutputJob::settle(file_systems, &folder).await };
+    Ok(stream::iter(folders).map(settle).buffered(CONCURRENT_CALLS).try_collect().await?)
 }
 
 /// What counts of all that is directly inside `folders`.

@@ -70,7 +70,7 @@ pub(crate) fn spark_fields(fields: &[FieldRef]) -> Fields {
 }
 
 /// The type that Spark gives to these values, in one layout. Nanoseconds stay, since Spark has no type to hold them.
-pub(crate) fn spark_type(data_type: &DataType) -> DataType {
+pub fn spark_type(data_type: &DataType) -> DataType {
     use DataType::*;
     match data_type {
         UInt8 => Int16,

@@ -69,6 +69,11 @@ impl TableWriter {
         Ok(Self { encoding, stored: Columns(typed), columns, partition_columns, zone })
     }
 
+    /// Stores the columns with the types that they have in `schema`, rather than with Spark's. Only Parquet can.
+    pub fn keeping_types(self, schema: &Schema) -> Result<Self> {
+        Ok(Self { stored: Columns(Arc::new(schema.project(&self.columns)?)), ..self })
+    }
+
     /// The positions of the columns that name folders. Rows that are sorted by them make the fewest files.
     pub fn partition_columns(&self) -> &[usize] {
         &self.partition_columns

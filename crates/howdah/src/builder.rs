@@ -168,7 +168,7 @@ impl Builder {
         if self.handles_signals {
             watch_signals(Arc::downgrade(&driver)).map_err(cluster_error)?;
         }
-        Ok(Context { driver })
+        Ok(Context::first(driver))
     }
 
     /// The Hadoop site files, with this builder's settings laid over them.

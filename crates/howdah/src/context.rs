@@ -11,9 +11,11 @@ use std::time::{Duration, SystemTime};
 ///
 /// Clones share everything, and any thread may run jobs. The cluster is started or reached by the first job. When
 /// the last clone and the last RDD are dropped, the program's shuffle files and cached partitions are removed.
-#[derive(Clone)]
 pub struct Context {
     pub(crate) driver: Arc<Driver>,
+    /// Whether it is the one that the builder gave. A view holds an RDD, and that holds the driver, so the views must go
+    /// with some context or the driver would never be dropped.
+    keeps_views: bool,
 }
 
 /// What [`Context::sweep`] removed.
@@ -29,6 +31,14 @@ pub struct Swept {
 }
 
 impl Context {
+    pub(crate) fn first(driver: Arc<Driver>) -> Self {
+        Self { driver, keeps_views: true }
+    }
+
+    pub(crate) fn of(driver: Arc<Driver>) -> Self {
+        Self { driver, keeps_views: false }
+    }
+
     /// The program's own arguments: those that [`crate::init`] did not take, without the program's name.
     pub fn args(&self) -> &[String] {
         &self.driver.args
@@ -98,6 +108,20 @@ impl Context {
     /// Dropping the context and its RDDs does the same. Call this before `std::process::exit`, which drops nothing.
     pub fn stop(&self) -> Result<()> {
         self.driver.stop()
+    }
+}
+
+impl Clone for Context {
+    fn clone(&self) -> Self {
+        Self::of(self.driver.clone())
+    }
+}
+
+impl Drop for Context {
+    fn drop(&mut self) {
+        if self.keeps_views {
+            let _views = self.driver.views.lock().take();
+        }
     }
 }
 

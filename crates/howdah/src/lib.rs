@@ -69,6 +69,8 @@ mod report;
 mod roles;
 #[cfg(feature = "parquet")]
 mod rows;
+#[cfg(feature = "parquet")]
+mod save_rows;
 mod sources;
 mod spark_settings;
 #[cfg(feature = "sql")]

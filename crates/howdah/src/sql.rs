@@ -1,11 +1,13 @@
 //! SQL on files. DataFusion plans each statement, and its stages run as RDDs of row batches.
 
-mod copy;
+mod records;
 mod rows;
 pub(crate) mod served;
 mod service;
 mod session;
 mod stages;
+mod views;
+mod write;
 
 use crate::Error;
 use howdah_core::classify::{self, Cause};

@@ -1,59 +1,81 @@
 //! The statements that change files or the metastore.
 
-use crate::dialect::{Bound, Change, Entry, Files, TableName};
+mod copy;
+mod create;
+mod delivery;
+mod drop;
+mod format;
+mod insert;
+mod keys;
+mod metadata;
+mod partitions;
+mod registry;
+mod target;
+
+use std::collections::HashMap;
+
+use howdah_hadoop::FilePath;
+use howdah_tables::Definition;
+
+use crate::dialect::{Binder, Change, Constant, Entry};
 use crate::error::refuse;
-use crate::physical::for_each_table;
-use crate::session::check_names;
-use crate::{Declaration, Planned, Result, Session, Sink};
+use crate::{Planned, Result, Session};
+
+pub use delivery::{Delivery, Mode, Write};
+
+/// A table of the session whose files are being written. It is declared, or forgets its listing, once they are there.
+pub(crate) struct Awaited(String, Definition);
 
 impl Session {
     pub(crate) async fn change(&mut self, change: &Change, whole_csv_files: bool) -> Result<Planned> {
         match change {
-            Change::Copy { query, files } => return self.copy(self.bound(query).await?, files, whole_csv_files).await,
-            Change::CreateTable(new) => {
-                let (name, files) = (self.session_name(&new.name)?, &new.files);
-                if new.query.is_some() {
-                    refuse!("CREATE TABLE ... AS is not supported; write a folder with COPY (query) TO 'folder'");
-                }
-                if self.catalog.may_create(&name, new.existing)? {
-                    let table = match Declaration::of(&name, files, new.fields())? {
-                        Some(declaration) => Entry::Table(self.served(&declaration)?),
-                        None => self.declared(files, &new.fields(), new.has_spark_defaults).await?,
-                    };
-                    self.catalog.replace(&name, Some(table));
-                }
+            Change::Copy { query, files } => return self.copy(query, files, whole_csv_files).await,
+            Change::InsertDirectory { query, folder, files, has_spark_defaults } => {
+                return self
+                    .insert_directory(query, folder.as_ref(), (files, *has_spark_defaults), whole_csv_files)
+                    .await;
             }
-            Change::Drop { name, may_be_missing, .. } => {
-                let name = self.session_name(name)?;
-                if self.catalog.replace(&name, None).is_none() && !may_be_missing {
-                    refuse!("there is no table or view named {name}");
-                }
+            Change::Insert(insert) => return self.insert(insert, whole_csv_files).await,
+            Change::CreateTable(new) => return self.create_table(new, whole_csv_files).await,
+            Change::CreateDatabase(new) => self.create_database(new).await,
+            Change::Drop { name, may_be_missing, is_view, purges } => {
+                self.drop_table(name, *may_be_missing, *is_view, *purges).await
             }
-            Change::Insert(_) | Change::InsertDirectory { .. } => refuse!("INSERT is not supported"),
-            _ => refuse!("databases are not supported"),
+            Change::DropDatabase { name, may_be_missing, cascades } => {
+                self.drop_database(name, *may_be_missing, *cascades).await
+            }
+            Change::AddPartitions { table, may_exist, partitions } => {
+                self.add_partitions(table, partitions, *may_exist).await
+            }
+            Change::DropPartitions { table, may_be_missing, partitions, purges } => {
+                self.drop_partitions(table, partitions, *may_be_missing, *purges).await
+            }
+            Change::Repair { table, adds, drops } => self.repair(table, *adds, *drops).await,
         }
-        Ok(Planned::Done)
+        .map(|()| Planned::Done)
     }
 
-    fn session_name(&self, name: &TableName) -> Result<String> {
-        match self.catalog.without_parameter(name)? {
-            TableName::Declared(name) => match self.catalog.own(&name) {
-                Some(own) => Ok(own.to_owned()),
-                None => refuse!("{name} cannot be the name of a table of this session"),
-            },
-            _ => refuse!("a path cannot be the name of a table"),
+    /// Tells the session that what it last planned has been done.
+    pub fn written(&mut self) {
+        if let Some(Awaited(name, definition)) = self.awaited.take() {
+            self.catalog.replace(&name, Some(Entry::Files { definition, opened: None }));
         }
     }
 
-    async fn copy(&self, bound: Bound, files: &Files, whole_csv_files: bool) -> Result<Planned> {
-        check_names(&bound, "a file")?;
-        let rows = self.physical_plan(&bound.plan, whole_csv_files).await?;
-        let Files { location, format, partitioned_by, options, .. } = files;
-        let (configuration, zone) = (self.storage.file_systems.configuration(), self.time_zone());
-        let sink =
-            Sink::new(location, format.as_deref(), options, partitioned_by, rows.schema(), configuration, &zone)?;
-        let mut inputs = Vec::new();
-        for_each_table(&bound.plan, |table| inputs.extend(table.paths().cloned()))?;
-        Ok(Planned::Copy(self.stage(sink.prepare(rows))?, sink, inputs))
+    /// Runs `work` with a binder that knows the parameters, and no files.
+    fn binding<T>(&self, work: impl FnOnce(&Binder) -> Result<T>) -> Result<T> {
+        work(&Binder::new(&self.state, &self.catalog, &HashMap::new())?)
+    }
+
+    /// The text of a location, which may be a parameter.
+    fn location(&self, location: &Constant) -> Result<String> {
+        match self.binding(|binder| binder.text_of(location))? {
+            Some(text) if !text.is_empty() => Ok(text),
+            _ => refuse!("a location cannot be empty"),
+        }
+    }
+
+    fn path(&self, location: &str) -> Result<FilePath> {
+        Ok(FilePath::parse(location, self.storage.file_systems.configuration())?)
     }
 }

@@ -17,14 +17,14 @@ use datafusion::optimizer::AnalyzerRule;
 
 use limits::ShallowTypeCheck;
 
-pub(crate) use bind::{Binder, Bound, function_names};
+pub(crate) use bind::{Binder, Bound, Filler, function_names};
 pub(crate) use catalog::{Catalog, Entry, Found, View, Wanted};
 pub(crate) use limits::on_large_stack;
 pub(crate) use syntax::{
-    Change, DatabaseName, Files, Name, PartitionSpec, Script, Statement, TableName, ends_statement, parse_statements,
-    parse_type,
+    Change, Column, Constant, DatabaseName, Existing, Files, HiveClauses, Insert, Length, Matching, Name, NewDatabase,
+    NewTable, PartitionSpec, Script, Statement, TableName, ends_statement, parse_lengths, parse_statements, parse_type,
 };
-pub(crate) use types::{common_type, list_of, map_of, struct_of, timestamp_type, type_name};
+pub(crate) use types::{common_type, holds, list_of, map_of, parts, same_name, struct_of, timestamp_type, type_name};
 pub(crate) use value::calendar::{add_months, parse_date, parse_timestamp};
 pub(crate) use value::cast::to_text;
 pub(crate) use value::cast::{cast, try_cast};

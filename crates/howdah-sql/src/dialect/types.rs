@@ -63,7 +63,7 @@ pub(crate) fn struct_of<'a>(fields: impl IntoIterator<Item = (&'a str, DataType)
 }
 
 /// The types that a list, map or struct is made of.
-pub(super) fn parts(data: &DataType) -> Vec<&DataType> {
+pub(crate) fn parts(data: &DataType) -> Vec<&DataType> {
     match data {
         List(element) => vec![element.data_type()],
         Map(entry, _) => parts(entry.data_type()),
@@ -83,7 +83,7 @@ fn with_parts(data: &DataType, mut new: Vec<DataType>) -> DataType {
 }
 
 /// Whether `data`, or a part of it at any depth, passes `test`.
-pub(super) fn holds(data: &DataType, test: &impl Fn(&DataType) -> bool) -> bool {
+pub(crate) fn holds(data: &DataType, test: &impl Fn(&DataType) -> bool) -> bool {
     test(data) || parts(data).into_iter().any(|part| holds(part, test))
 }
 
@@ -95,7 +95,7 @@ pub(super) fn is_interval(data: &DataType) -> bool {
     matches!(data, Interval(_) | Duration(_))
 }
 
-pub(super) fn same_name(left: &str, right: &str) -> bool {
+pub(crate) fn same_name(left: &str, right: &str) -> bool {
     left.eq_ignore_ascii_case(right) || (!left.is_ascii() && left.to_lowercase() == right.to_lowercase())
 }
 

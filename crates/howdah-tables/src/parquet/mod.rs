@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use self::footer::Footer;
 pub(crate) use self::read::Request;
+pub use self::spark_schema::describe as describe_for_spark;
 pub use self::write::{ParquetWriter, WriteOptions};
 use crate::batches::until_damage;
 use crate::calendar::Calendars;

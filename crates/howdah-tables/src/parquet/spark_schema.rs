@@ -52,7 +52,7 @@ pub(super) fn has_variant(spark_schema: Option<&str>, column: &str) -> bool {
 }
 
 /// A type as Spark's schema writes it.
-pub(crate) fn describe(data_type: &DataType) -> Value {
+pub fn describe(data_type: &DataType) -> Value {
     let field = |field: &FieldRef| json!({"name": field.name(), "type": describe(field.data_type()), "nullable": true, "metadata": {}});
     match data_type {
         DataType::Struct(fields) => json!({"type": "struct", "fields": Vec::from_iter(fields.iter().map(field))}),

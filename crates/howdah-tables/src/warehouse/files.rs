@@ -20,6 +20,8 @@ pub(super) async fn list_partitions(
     folders: Vec<FilePath>,
     is_recursive: bool,
 ) -> Result<Vec<Vec<FileStatus>>> {
+    let root_of = |folder: &FilePath| if folder.starts_with(table) { table.clone() } else { folder.clone() };
+    crate::listing::settle_all(file_systems, folders.iter().map(root_of).collect()).await?;
     if folders.iter().any(|folder| folder != table && folder.starts_with(table)) {
         managed::check_folder(file_systems, table).await?;
     }

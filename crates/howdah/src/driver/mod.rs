@@ -33,7 +33,9 @@ use howdah_core::worker::Connectors;
 use howdah_hadoop::FileSystems;
 use ids::Ids;
 use parking_lot::Mutex;
+use std::any::Any;
 use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use tokio_util::sync::CancellationToken;
@@ -52,6 +54,8 @@ pub(crate) struct Driver {
     pub(crate) accumulators: Accumulators,
     pub(crate) broadcasts: Arc<Broadcasts>,
     pub(crate) args: Vec<String>,
+    /// The RDDs that SQL can name, by their names in lower case. `None` once their context has been dropped.
+    pub(crate) views: Mutex<Option<BTreeMap<String, Box<dyn Any + Send>>>>,
     /// Made by the first job, so a program that only plans starts no cluster.
     connection: Mutex<Option<Arc<Connection>>>,
     ids: Arc<Ids>,
@@ -102,6 +106,7 @@ impl Driver {
             accumulators: Accumulators::default(),
             broadcasts: Arc::default(),
             args,
+            views: Mutex::new(Some(BTreeMap::new())),
             connection: Mutex::default(),
             ids: Arc::default(),
             running: Mutex::new(stopped.child_token()),

@@ -13,6 +13,7 @@ mod exchange;
 mod joins;
 mod narrow;
 mod numeric;
+mod output;
 mod pairs;
 mod positional;
 mod save;
@@ -25,8 +26,10 @@ pub use actions::LocalIterator;
 pub use background::Action;
 pub(crate) use exchange::Wanted;
 pub use numeric::{Number, Stats};
+#[cfg(feature = "parquet")]
+pub(crate) use output::Existing;
+pub use output::Output;
 pub use pairs::Key;
-pub use save::Output;
 
 use crate::driver::{Node, Origin};
 use crate::{Context, Data, Partitioning, Result, StorageLevel};
@@ -48,7 +51,7 @@ pub struct Rdd<T> {
 
 impl<T: Data> Rdd<T> {
     pub(crate) fn from_node(node: Arc<Node>) -> Self {
-        Self { context: Context { driver: node.driver.clone() }, node, record: PhantomData }
+        Self { context: Context::of(node.driver.clone()), node, record: PhantomData }
     }
 
     /// An RDD whose shape depends on what is only known once its parents are planned. `build` must make a new RDD.

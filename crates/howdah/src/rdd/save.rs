@@ -1,5 +1,6 @@
 //! Actions that write a folder of part files. Tasks never publish: the driver commits one attempt of each.
 
+use super::output::{Existing, Output};
 use super::transform::Here;
 use crate::driver::Origin;
 use crate::{Data, Func, Rdd, Records, Result};
@@ -8,48 +9,13 @@ use howdah_core::classify;
 use howdah_hadoop::codec::{Codec, Encoder};
 use howdah_hadoop::output::{OutputFormat, SequenceCompression, SequenceFileOutput};
 use howdah_hadoop::sequence::Writable;
-use howdah_hadoop::{FilePath, OutputJob, PartWriter};
+use howdah_hadoop::{FilePath, Merge, OutputJob, OutputTarget, PartWriter, PendingFile};
 use itertools::Itertools;
 use std::fmt::Display;
 use std::io::{BufWriter, Write};
 
 /// Gathers short lines before they pass through a codec.
 const LINE_BUFFER_BYTES: usize = 64 << 10;
-
-/// Where and how an RDD is saved. A path or URL converts into one.
-///
-/// The folder gets `part-00000` and so on, one for each partition, and then `_SUCCESS`. No part file shows before
-/// every task has succeeded, and a failed job leaves none.
-#[derive(Clone, Debug)]
-#[must_use]
-pub struct Output {
-    pub(super) folder: String,
-    overwrite: bool,
-    pub(crate) codec: Option<Codec>,
-}
-
-impl Output {
-    /// The folder at this path or URL. It must not exist.
-    pub fn new(folder: impl Into<String>) -> Self {
-        Self { folder: folder.into(), overwrite: false, codec: None }
-    }
-
-    /// Replaces the folder if it exists, once the new files are ready. A folder that holds the job's input is refused.
-    pub fn overwrite(self, overwrite: bool) -> Self {
-        Self { overwrite, ..self }
-    }
-
-    /// Compresses the files.
-    pub fn codec(self, codec: impl Into<Option<Codec>>) -> Self {
-        Self { codec: codec.into(), ..self }
-    }
-}
-
-impl<S: AsRef<str>> From<S> for Output {
-    fn from(folder: S) -> Self {
-        Self::new(folder.as_ref())
-    }
-}
 
 impl<T: Data> Rdd<T> {
     /// Writes each record on a line of its own, as `Display` shows it.
@@ -114,26 +80,56 @@ impl<T: Data> Rdd<T> {
         value: C,
         write: impl Func + Fn(C, Records<T>, &Here, &mut PartWriter) -> Result<()>,
     ) -> Result<()> {
+        if !output.is_plain() {
+            return Err(classify::invalid(format_args!(
+                "{origin}: partitions and options need a format with columns, such as that of save_as_parquet_file"
+            )));
+        }
+        self.save_files(
+            origin,
+            output,
+            (extension.to_owned(), value),
+            move |(target, (extension, value)), records, here| {
+                let (attempt, name) = (here.task.plan().id.to_string(), format!("part-{:05}{extension}", here.index));
+                let mut part = target.create_blocking(here.task.file_systems(), runtime(), &attempt, &name)?;
+                write(value, records, here, &mut part)?;
+                here.task.check_cancelled();
+                Ok(vec![part.finish()?])
+            },
+        )
+    }
+
+    /// Commits the files that `write` makes of each partition.
+    pub(crate) fn save_files<C: Data>(
+        &self,
+        origin: Origin,
+        output: &Output,
+        value: C,
+        write: impl Func + Fn((OutputTarget, C), Records<T>, &Here) -> Result<Vec<PendingFile>>,
+    ) -> Result<()> {
         let _busy = self.context().driver.busy();
         self.reporting(origin, || {
-            let job = self.begin_output(output, Vec::new())?;
-            let parts = self.run(
-                origin,
-                (job.target(), extension.to_owned(), value),
-                move |(target, extension, value), records, here| {
-                    let (attempt, name) =
-                        (here.task.plan().id.to_string(), format!("part-{:05}{extension}", here.index));
-                    let mut part = target.create_blocking(here.task.file_systems(), runtime(), &attempt, &name)?;
-                    write(value, records, &here, &mut part)?;
-                    here.task.check_cancelled();
-                    let file = part.finish()?;
-                    here.task.note(|notes| notes.metrics.output_bytes += file.length());
-                    Ok(file)
-                },
-            );
+            let folder = FilePath::parse(&output.folder, self.context().configuration())?;
+            let job = match output.existing {
+                Existing::Refused | Existing::Replaced => {
+                    self.begin_whole(&folder, output.existing == Existing::Replaced, Vec::new())?
+                }
+                Existing::Kept | Existing::PartlyReplaced => self.begin_merge(&folder)?,
+            };
+            let files = self.run(origin, (job.target(), value), move |value, records, here| {
+                let files = write(value, records, &here)?;
+                here.task
+                    .note(|notes| notes.metrics.output_bytes += files.iter().map(PendingFile::length).sum::<u64>());
+                Ok(files)
+            });
             // Neither step heeds an interruption, which would leave it half done.
-            match parts {
-                Ok(parts) => Ok(block_on(job.commit(parts))?),
+            match files.map(|files| files.concat()) {
+                Ok(files) if output.existing == Existing::PartlyReplaced => {
+                    let partitions = files.iter().filter_map(|file| Some(file.name().rsplit_once('/')?.0.to_owned()));
+                    let merge = Merge::replacing(partitions);
+                    Ok(block_on(job.merge(files, merge))?)
+                }
+                Ok(files) => Ok(block_on(job.commit(files))?),
                 Err(error) => {
                     if let Err(left) = block_on(job.abort()) {
                         self.context().driver.history.warn(format!("cannot discard the failed job's output: {left}"));
@@ -145,22 +141,32 @@ impl<T: Data> Rdd<T> {
     }
 
     /// The output may replace neither `inputs` nor a file of the lineage.
-    pub(crate) fn begin_output(&self, output: &Output, mut inputs: Vec<FilePath>) -> Result<OutputJob> {
-        let (context, driver) = (self.context(), &self.context().driver);
-        let folder = FilePath::parse(&output.folder, context.configuration())?;
+    pub(crate) fn begin_whole(
+        &self,
+        folder: &FilePath,
+        overwrite: bool,
+        mut inputs: Vec<FilePath>,
+    ) -> Result<OutputJob> {
+        let driver = &self.context().driver;
         // Planning may run a job, as for a sort. A rerun over finished output should fail before that.
-        let marker = folder.join(howdah_hadoop::OutputTarget::SUCCESS);
-        if !output.overwrite
-            && driver.wait(async { driver.file_systems.get(&marker).await?.status(&marker).await })?.is_some()
+        let marker = folder.join(OutputTarget::SUCCESS);
+        if !overwrite && driver.wait(async { driver.file_systems.get(&marker).await?.status(&marker).await })?.is_some()
         {
-            return Err(howdah_hadoop::Error::output_exists(&folder).into());
+            return Err(howdah_hadoop::Error::output_exists(folder).into());
         }
         let bodies = self.node.ancestry()?;
         let splits =
             bodies.iter().flat_map(|body| (0..body.layout.partitions()).map_while(|index| body.layout.split(index)));
         inputs.extend(splits.flat_map(|split| split.parts()).map(|part| part.path()).dedup().cloned());
-        let job = block_on(OutputJob::begin(&driver.file_systems, &folder, output.overwrite, &inputs))?;
+        let job = block_on(OutputJob::begin(&driver.file_systems, folder, overwrite, &inputs))?;
         Ok(block_on(job.noted(&driver.file_systems)))
+    }
+
+    pub(crate) fn begin_merge(&self, folder: &FilePath) -> Result<OutputJob> {
+        // The inputs are listed first, since one of them may be this folder.
+        self.node.ancestry()?;
+        let file_systems = self.context().file_systems();
+        Ok(block_on(block_on(OutputJob::begin_merge(file_systems, folder))?.noted(file_systems)))
     }
 }
 

@@ -25,6 +25,11 @@ pub(super) fn opener(context: &Context, origin: Origin) -> Opener {
     Box::new(move |declaration| Ok(Arc::new(Opened(open(&context, declaration).map_err(in_planning)?, origin))))
 }
 
+/// For a table that needs no declaration.
+pub(super) fn ready(table: impl Served + 'static, origin: Origin) -> Arc<dyn ServiceTable> {
+    Arc::new(Opened(Box::new(table), origin))
+}
+
 impl ServiceTable for Opened {
     fn schema(&self) -> SchemaRef {
         self.0.schema()

@@ -1,15 +1,16 @@
 //! Runs statements one after another.
 
-use super::copy::copy;
-use super::{Rows, Sql, service, sql_error, stages};
+use super::write::write;
+use super::{Rows, Sql, SqlValue, records, service, sql_error, stages};
 use crate::driver::{Origin, deep};
-use crate::{Context, Result};
+use crate::{Context, Data, Rdd, Result};
 use howdah_core::classify::{self, Cause};
 use howdah_sql::{Batch, Planned, Session, Sink, Statement, Table};
+use std::collections::HashMap;
 use std::fmt;
 
 impl Context {
-    /// Runs SQL statements in order, and returns the rows of each that has any. `COPY` gives the number it wrote.
+    /// Runs SQL statements in order, and returns the rows of each that has any. One that writes gives a count.
     ///
     /// A path or glob in single quotes is a table of Parquet, CSV or JSON Lines files. Tables, views and settings
     /// that statements make last until the call returns. Each result may take up to `howdah.driver.maxResultSize`.
@@ -24,6 +25,23 @@ impl Context {
         self.sql_session().run(statements)
     }
 
+    /// The rows of a query as structs, whose fields are matched to its columns by name. Statements may come before it.
+    ///
+    /// The query is planned now, and runs in the tasks of each action. Its rows do not pass through the driver.
+    ///
+    /// ```
+    /// #[derive(serde::Serialize, serde::Deserialize)]
+    /// struct Square { n: i64 }
+    ///
+    /// let squares = howdah::Context::local(2).sql_rdd::<Square>("select id * id as n from range(4)")?;
+    /// assert_eq!(squares.map(|square| square.n).fold(0, |a, b| a + b)?, 14);
+    /// # Ok::<(), howdah::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn sql_rdd<T: Data>(&self, query: impl Into<Sql>) -> Result<Rdd<T>> {
+        self.sql_session().rdd(query)
+    }
+
     /// A session whose tables, views, settings and parameters last from one call to the next.
     ///
     /// ```
@@ -33,7 +51,27 @@ impl Context {
     /// # Ok::<(), howdah::Error>(())
     /// ```
     pub fn sql_session(&self) -> SqlSession {
-        SqlSession { context: self.clone(), session: None }
+        SqlSession { context: self.clone(), session: None, views: HashMap::new() }
+    }
+
+    /// `statements` are the first of `count`.
+    fn run_statements(
+        &self,
+        origin: Origin,
+        session: &mut Session,
+        statements: &[Statement],
+        count: usize,
+        overwrite: bool,
+    ) -> Result<Vec<Rows>> {
+        let mut results = Vec::new();
+        for (statement, number) in statements.iter().zip(1..) {
+            let numbered = |error| match count {
+                1 => error,
+                _ => classify::within(format_args!("statement {number}"), error),
+            };
+            results.extend(self.run_statement(origin, session, statement, overwrite).map_err(numbered)?);
+        }
+        Ok(results)
     }
 
     fn run_statement(
@@ -58,7 +96,9 @@ impl Context {
             }
             batches => batches,
         };
-        batches?.map(|batches| Table::new(batches, session.time_zone()).map(Rows).map_err(sql_error)).transpose()
+        let batches = batches?;
+        session.written();
+        batches.map(|batches| Table::new(batches, session.time_zone()).map(Rows).map_err(sql_error)).transpose()
     }
 
     fn run_planned(&self, origin: Origin, planned: Planned, overwrite: bool) -> Result<Option<Vec<Batch>>> {
@@ -81,8 +121,9 @@ impl Context {
                 let count = service::insert(&stages::rdd(self, origin, stage, &None)?, origin, &insertion)?;
                 vec![Sink::summary(count).map_err(sql_error)?]
             }
-            Planned::Copy(stage, sink, inputs) => {
-                vec![copy(&stages::rdd(self, origin, stage, &None)?, origin, sink, inputs, overwrite)?]
+            Planned::Write(stage, files) => {
+                let count = write(&stages::rdd(self, origin, stage, &None)?, origin, files, overwrite)?;
+                vec![Sink::summary(count).map_err(sql_error)?]
             }
         }))
     }
@@ -93,41 +134,74 @@ pub struct SqlSession {
     context: Context,
     /// Made for the first statement that parses, since it must ask the cluster for its size.
     session: Option<Session>,
+    /// The RDD of each of the context's views that the session has been told of.
+    views: HashMap<String, u64>,
 }
 
 impl SqlSession {
     /// Does what [`Context::sql`] does. After a failure, what earlier statements defined is still there.
     #[track_caller]
     pub fn run(&mut self, statements: impl Into<Sql>) -> Result<Vec<Rows>> {
-        let (origin, statements) = (Origin::here("sql"), statements.into());
-        let results = deep(|| self.run_statements(origin, statements));
-        results.inspect_err(|error| self.context.driver.history.note_failure(origin.to_string(), error))
+        let (origin, Sql { text, overwrite, parameters }) = (Origin::here("sql"), statements.into());
+        self.reporting(origin, |this| {
+            let (context, statements) = (this.context.clone(), parse(&text)?);
+            let session = this.prepared(origin, parameters)?;
+            context.run_statements(origin, session, &statements, statements.len(), overwrite)
+        })
     }
 
-    fn run_statements(&mut self, origin: Origin, Sql { text, overwrite, parameters }: Sql) -> Result<Vec<Rows>> {
-        let (context, statements) = (&self.context, Statement::parse(&text).map_err(sql_error)?);
-        if statements.is_empty() {
-            return Err(classify::invalid("there is no SQL statement to run"));
-        }
-        let session = match &mut self.session {
+    /// Does what [`Context::sql_rdd`] does.
+    #[track_caller]
+    pub fn rdd<T: Data>(&mut self, query: impl Into<Sql>) -> Result<Rdd<T>> {
+        let (origin, Sql { text, overwrite, parameters }) = (Origin::here("sql_rdd"), query.into());
+        self.reporting(origin, |this| {
+            let (context, statements) = (this.context.clone(), parse(&text)?);
+            let no_query = || classify::invalid("the last statement must be a query, to give an RDD its records");
+            let (query, before) = statements.split_last().filter(|(last, _)| last.is_query()).ok_or_else(no_query)?;
+            let session = this.prepared(origin, parameters)?;
+            context.run_statements(origin, session, before, statements.len(), overwrite)?;
+            // An action cannot plan the query again if a CSV file turns out to have a line break in a value.
+            match context.driver.wait(async { session.plan(query, true).await.map_err(sql_error) })? {
+                Planned::Query(stage, columns) => records::rdd(&context, origin, stage, columns),
+                _ => Err(no_query()),
+            }
+        })
+    }
+
+    fn reporting<R>(&mut self, origin: Origin, work: impl FnOnce(&mut Self) -> Result<R>) -> Result<R> {
+        deep(|| work(self)).inspect_err(|error| self.context.driver.history.note_failure(origin.to_string(), error))
+    }
+
+    /// The session, with these parameters and the context's views as they now are.
+    fn prepared(&mut self, origin: Origin, parameters: Vec<(String, SqlValue)>) -> Result<&mut Session> {
+        let Self { context, session, views } = self;
+        let session = match session {
             Some(session) => session,
             None => {
-                let session = Session::new(context.file_systems().clone(), context.default_parallelism()?);
-                self.session.insert(session.map_err(sql_error)?.with_services(service::opener(context, origin)))
+                let new = Session::new(context.file_systems().clone(), context.default_parallelism()?);
+                session.insert(new.map_err(sql_error)?.with_services(service::opener(context, origin)))
             }
         };
         for (name, value) in parameters {
             session.bind(&name, value.0);
         }
-        let mut results = Vec::new();
-        for (statement, number) in statements.iter().zip(1..) {
-            let numbered = |error| match statements.len() {
-                1 => error,
-                _ => classify::within(format_args!("statement {number}"), error),
-            };
-            results.extend(context.run_statement(origin, session, statement, overwrite).map_err(numbered)?);
+        let mut before = std::mem::take(views);
+        for view in context.views() {
+            let (name, id) = (view.name.to_lowercase(), view.rows.node.id);
+            if before.remove(&name) != Some(id) {
+                session.share(&name, Some(service::ready(view, origin)));
+            }
+            views.insert(name, id);
         }
-        Ok(results)
+        before.keys().for_each(|dropped| session.share(dropped, None));
+        Ok(session)
+    }
+}
+
+fn parse(text: &str) -> Result<Vec<Statement>> {
+    match Statement::parse(text).map_err(sql_error)? {
+        statements if statements.is_empty() => Err(classify::invalid("there is no SQL statement to run")),
+        statements => Ok(statements),
     }
 }
 

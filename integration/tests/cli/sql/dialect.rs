@@ -74,7 +74,7 @@ fn what_cannot_run_is_named_in_words() {
         ("select * from range(9) tablesample (1 percent)", "TABLESAMPLE"),
         ("select * from range(9) t tablesample (bucket 1 out of 2)", "TABLESAMPLE"),
         ("with recursive t as (select 1) select * from t", "WITH RECURSIVE is not supported"),
-        ("insert into t values (1)", "INSERT is not supported"),
+        ("update t set a = 1", "UPDATE is not supported"),
         ("select 'a' collate utf8_lcase", "COLLATE is not supported"),
         ("select 1 fetch first 1 rows only", "use LIMIT"),
         ("select cast(1 as variant)", "VARIANT is not supported"),

@@ -229,7 +229,7 @@ fn bad_files_are_named() {
 fn bad_statements_and_settings_are_refused() {
     assert_mentions(error("select 1;\nselec 2", &[]), &["line 2", "selec"]);
     assert_mentions(error("select 1;\nselect nope from (select 1 as a)", &[]), &["statement 2", "line 2", "nope"]);
-    assert_mentions(error("create table t as select 1", &[]), &["not supported", "COPY"]);
+    assert_mentions(error("create temporary table t as select 1", &[]), &["needs a LOCATION"]);
     assert_mentions(error("set datafusion.runtime.memory_limit = '1G'", &[]), &["memory_limit", "cannot be set"]);
     assert_mentions(error("select 1", &["-D", "ballista.job.name=x"]), &["ballista.job.name"]);
     let secret =

@@ -2,13 +2,17 @@
 
 mod listing;
 mod reading;
+mod writes;
 
 use howdah::{Builder, Context};
 use howdah_hive::Metastore;
 use howdah_integration::{Run, service_variable, testbed};
 
 pub(crate) fn trials() -> Vec<libtest_mimic::Trial> {
-    [listing::trials(), reading::trials()].into_iter().flatten().collect()
+    [listing::trials(), reading::trials(), writes::trials(), writes::folders::trials(), writes::kills::trials()]
+        .into_iter()
+        .flatten()
+        .collect()
 }
 
 fn builder() -> Builder {

@@ -20,6 +20,7 @@ mod pivot;
 mod query;
 mod scope;
 mod select;
+mod store;
 mod subquery;
 mod window;
 
@@ -44,6 +45,7 @@ use crate::error::refuse;
 use crate::{Error, Result};
 
 pub(crate) use builtin::function_names;
+pub(crate) use store::Filler;
 
 /// A relation counts as this many of the parts that a query may have, since it costs more to plan than a term.
 const PARTS_OF_RELATION: usize = 50;

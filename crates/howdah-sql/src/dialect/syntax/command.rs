@@ -168,7 +168,7 @@ pub(crate) struct NewTable {
 #[derive(Clone)]
 pub(crate) struct Column {
     pub(crate) field: FieldRef,
-    /// One for each string in its type, from left to right.
+    /// One for each string in its type, from left to right. None at all if no length is limited.
     pub(crate) lengths: Vec<Length>,
     pub(crate) comment: Option<String>,
 }
@@ -221,6 +221,30 @@ impl fmt::Display for Name {
             Some(database) => write!(f, "{database}.{}", self.table),
             None => f.write_str(&self.table),
         }
+    }
+}
+
+impl fmt::Display for Length {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Any => f.write_str("string"),
+            Self::Char(size) => write!(f, "char({size})"),
+            Self::Varchar(size) => write!(f, "varchar({size})"),
+        }
+    }
+}
+
+impl Files {
+    /// Removes an option, whose name may be in any case, and returns its value.
+    pub(crate) fn take_option(&mut self, name: &str) -> Option<String> {
+        let key = self.options.keys().find(|key| key.eq_ignore_ascii_case(name))?.clone();
+        self.options.remove(&key)
+    }
+}
+
+impl Column {
+    pub(crate) fn plain(field: &FieldRef) -> Self {
+        Self { field: field.clone(), lengths: Vec::new(), comment: None }
     }
 }
 

@@ -26,6 +26,15 @@ pub(crate) fn parse_type(text: &str) -> datafusion::common::Result<DataType> {
     Ok(if parser.is_at_end() { parsed } else { parser.expected("the end of the type")? })
 }
 
+/// The lengths of the strings in a column whose type the metastore gives as `text`.
+pub(crate) fn parse_lengths(column: &Field, text: &str) -> Result<Vec<Length>> {
+    if !text.to_lowercase().contains("char(") {
+        return Ok(Vec::new());
+    }
+    let parsed = Parser::new(text).and_then(|mut parser| on_large_stack(|| parser.data_type()).map(|_| parser.lengths));
+    parsed.or_else(|_| crate::error::refuse!("cannot tell the lengths in {text}, the type of {}", column.name()))
+}
+
 impl Parser<'_> {
     pub(super) fn data_type(&mut self) -> Result<Type> {
         let Token::Word(word) = self.peek(0) else { return self.expected("a type") };

@@ -129,8 +129,7 @@ impl Parser<'_> {
 
 /// The option `path` is another way to give the location.
 pub(super) fn take_path(files: &mut Files) {
-    let path = files.options.keys().find(|key| key.eq_ignore_ascii_case("path")).cloned();
     if files.location.is_empty() {
-        files.location = path.and_then(|key| files.options.remove(&key)).unwrap_or_default();
+        files.location = files.take_option("path").unwrap_or_default();
     }
 }

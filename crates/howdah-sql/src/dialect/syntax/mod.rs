@@ -27,7 +27,7 @@ use super::types::Type;
 use super::value::interval::Units;
 
 pub(crate) use command::*;
-pub(crate) use data_type::parse_type;
+pub(crate) use data_type::{parse_lengths, parse_type};
 pub(super) use from::parse_table_name;
 pub(super) use lexer::Position;
 pub(crate) use lexer::ends_statement;

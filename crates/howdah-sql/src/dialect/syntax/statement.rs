@@ -171,3 +171,47 @@ impl Parser<'_> {
         Ok(Statement::Set { key, value: value.transpose()? })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use rand::rngs::SmallRng;
+    use rand::{RngExt, SeedableRng};
+
+    use super::parse_statements;
+
+    /// Each token has spaces around it.
+    const STATEMENTS: &[&str] = &[
+        "with a ( x ) as ( select 1 ) , b as ( table a ) insert into table d . t partition ( k = :k , j ) ( x ) table b",
+        "insert overwrite identifier ( :t ) partition ( k = date '2026-01-01' ) if not exists by name ( select 1 x )",
+        "insert overwrite directory :out row format serde 's' with serdeproperties ( 'a' = 'b' ) stored as orc values 1",
+        "create external table if not exists spark_catalog . d . t ( a struct < b : char ( 2 ) > comment 'c' ) \
+         partitioned by ( k int ) row format delimited fields terminated by ',' escaped by '!' null defined as '' \
+         stored as inputformat 'i' outputformat 'o' location 'l' tblproperties ( a . b true )",
+        "create table t using hive options ( fileFormat 'orc' ) partitioned by ( k ) as select 1 a , 2 k",
+        "create table t ( k string ) stored by 'h' with serdeproperties ( 'm' 'n' )",
+        "create database if not exists d comment 'c' location :l with dbproperties ( a = 1 )",
+        "alter table t add if not exists partition ( k = - 1 ) location 'l' partition ( k = null )",
+        "alter table t drop if exists partition ( k = 1 ) , partition ( j = 'a' ) purge ; drop schema d cascade",
+        "msck repair table t sync partitions ; use database d ; describe formatted d . t partition ( k = 1 )",
+        "show tables in d like 'a*' ; show partitions t partition ( k = 1 ) ; show databases",
+    ];
+
+    #[test]
+    fn a_statement_that_is_cut_short_or_garbled_is_parsed_or_refused_with_its_place() {
+        let mut random = SmallRng::seed_from_u64(14);
+        let words: Vec<_> = STATEMENTS.iter().flat_map(|statement| statement.split(' ')).collect();
+        for statement in STATEMENTS {
+            assert_eq!(parse_statements(statement).err().map(|error| error.to_string()), None);
+            let tokens: Vec<_> = statement.split(' ').collect();
+            for at in 0..tokens.len() {
+                let (before, after) = tokens.split_at(at);
+                let other = [words[random.random_range(0..words.len())]];
+                for changed in [before, &[before, &after[1..]].concat(), &[before, &other, after].concat()] {
+                    if let Err(error) = parse_statements(&changed.join(" ")) {
+                        assert!(error.to_string().starts_with("line 1, column "), "{changed:?}: {error}");
+                    }
+                }
+            }
+        }
+    }
+}

@@ -23,10 +23,13 @@ impl Parser<'_> {
     /// `USING` if it is there, which the result also says, and the clauses after it.
     pub(super) fn storage(&mut self, columns: &mut Vec<Column>) -> Result<(Files, bool)> {
         let format = self.after("using", |parser| parser.dotted_name().map(|parts| parts.join(".")))?;
-        // `USING hive` says no more than Hive's clauses do.
-        let format = format.filter(|format| !format.eq_ignore_ascii_case("hive"));
+        let is_hives = format.as_ref().is_some_and(|format| format.eq_ignore_ascii_case("hive"));
+        let format = format.filter(|_| !is_hives);
         let (has_spark_defaults, mut files) = (format.is_some(), Files { format, ..Files::default() });
         self.file_clauses(&mut files, columns)?;
+        if is_hives && files.format.is_none() && files.hive.formats.is_none() {
+            files.format = Some(files.take_option("fileFormat").unwrap_or_else(|| "textfile".into()));
+        }
         let HiveClauses { serde, is_delimited, .. } = &files.hive;
         if has_spark_defaults && (serde.is_some() || *is_delimited) {
             return self.refuse("ROW FORMAT does not go with USING; write STORED AS, or say it in OPTIONS");

@@ -16,8 +16,8 @@ use datafusion::logical_expr::{
 use super::arithmetic::{Operation, Operator};
 use super::cast::Cast;
 use super::interval::Units;
-use super::nested;
 use super::zone::Zone;
+use super::{length, nested};
 use crate::error::refuse;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -39,9 +39,11 @@ pub(in crate::dialect) enum Kernel {
     LikePattern,
     /// Takes a struct of a subquery's first value and its count of rows, and gives the value unless there are several.
     Single,
+    /// The details are the lengths of the strings in a column, and then its name.
+    Fit,
 }
 
-const KERNELS: [(Kernel, &str); 12] = [
+const KERNELS: [(Kernel, &str); 13] = [
     (Kernel::Cast, "$cast"),
     (Kernel::TryCast, "$try_cast"),
     (Kernel::Arithmetic, "$arithmetic"),
@@ -54,9 +56,10 @@ const KERNELS: [(Kernel, &str); 12] = [
     (Kernel::Normalize, "$normalize"),
     (Kernel::LikePattern, "$like_pattern"),
     (Kernel::Single, "$single"),
+    (Kernel::Fit, "$fit"),
 ];
 
-pub(in crate::dialect) static FUNCTIONS: LazyLock<[Arc<ScalarUDF>; 12]> = LazyLock::new(|| {
+pub(in crate::dialect) static FUNCTIONS: LazyLock<[Arc<ScalarUDF>; 13]> = LazyLock::new(|| {
     KERNELS.map(|(kernel, _)| Arc::new(Function(kernel, Signature::variadic_any(Volatility::Immutable)).into()))
 });
 
@@ -71,7 +74,7 @@ impl Kernel {
     }
 
     pub(in crate::dialect) fn can_fail(self) -> bool {
-        matches!(self, Self::Cast | Self::Arithmetic | Self::Element | Self::LikePattern | Self::Single)
+        matches!(self, Self::Cast | Self::Arithmetic | Self::Element | Self::LikePattern | Self::Single | Self::Fit)
     }
 
     fn run(self, values: &[ArrayRef], details: &str, result: &DataType) -> Result<ArrayRef> {
@@ -93,6 +96,7 @@ impl Kernel {
             Self::Field => nested::field(&values[0], details.parse().map_err(|_| unknown())?),
             Self::Element => nested::element(&values[0], &values[1]),
             Self::Lookup => nested::lookup(&values[0], &values[1]),
+            Self::Fit => length::fit_all(&values[0], first, rest),
             Self::Entries => nested::entries(&values[0]),
             Self::Positions => nested::positions(&values[0]),
             Self::Normalize => nested::normalized(&values[0]),

@@ -7,6 +7,7 @@ mod civil;
 pub(super) mod decimal;
 pub(super) mod interval;
 pub(super) mod kernel;
+mod length;
 mod nested;
 mod number;
 pub(super) mod text;
