@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import answers
+import hbase
 from proxy import Proxy
 from runner import PEERS, Measure, Output, Runner
 from workspace import BUCKET, ROOT, WARM_UP_DIVISOR
@@ -158,6 +159,8 @@ PROGRAMS: dict[str, Program] = {
     "hdfs-count": Program("Howdah", "lines", lambda r: r.howdah("howdah", "count", r.data.in_hdfs(r.data.text()))),
     "hdfs-count/spark": Program("Spark RDD", "lines", jvm_on_hdfs("SparkJobs", "count")),
     "hdfs-count/cat": Program("hadoop fs -cat", "lines", hadoop_cat),
+    "hbase-scan": Program("Howdah", "cells", hbase.howdah),
+    "hbase-scan/spark": Program("Spark RDD", "cells", hbase.spark),
     **generated("pagerank"),
     **generated("kmeans"),
     **generated("join"),

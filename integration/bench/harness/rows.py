@@ -107,6 +107,7 @@ ROWS: dict[str, Row] = {
         "Word count, MiniDFS to MinIO", [faster(8, "hdfs-wordcount/spark"), faster(10, "hdfs-wordcount/mapreduce")]
     ),
     "hdfs-count": Row("Count lines on MiniDFS", [faster(1.5, "hdfs-count/spark"), faster(1.5, "hdfs-count/cat")]),
+    "hbase-scan": Row("Scan 10 million rows of HBase", [faster(1.5, "hbase-scan/spark")]),
     "cp-large": Row("Copy large files, MiniDFS to MinIO", [faster(2, "cp-large/distcp")]),
     "cp-small": Row("Copy small files, MiniDFS to MinIO", [faster(2, "cp-small/distcp")]),
     "sort-s3": Row("Sort through object storage", [slower_by_at_most(1.5, "sort", "the time with local disk")]),

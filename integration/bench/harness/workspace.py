@@ -40,7 +40,7 @@ class Workspace:
 
     def __post_init__(self) -> None:
         # The caller's own cluster and account must stay out of reach.
-        self.env = {key: value for key, value in os.environ.items() if not key.startswith(("AWS_", "HADOOP_"))}
+        self.env = {key: value for key, value in os.environ.items() if not key.startswith(("AWS_", "HADOOP_", "HBASE_"))}
         self.env |= {
             "HOWDAH_TESTBED_DIR": str(self.folder / "testbed"),
             "HOWDAH_TESTBED_JAVA_OPTS": "-Xmx2g",
@@ -120,8 +120,15 @@ class Workspace:
     @cached_property
     def testbed_env(self) -> dict[str, str]:
         """Starts the testbed, unless an earlier call left it running."""
+        return self._up()
+
+    def testbed_with(self, services: str) -> dict[str, str]:
+        """The same, with these further services."""
+        return self._up("--with", services)
+
+    def _up(self, *args: str) -> dict[str, str]:
         # It may outlive the scratch folder.
-        lines = self._testbed("up", env=self.env | {"TMPDIR": str(self.folder)}).splitlines()
+        lines = self._testbed("up", *args, env=self.env | {"TMPDIR": str(self.folder)}).splitlines()
         return self.env | dict(shlex.split(line)[1].split("=", 1) for line in lines if line.startswith("export "))
 
     def stop_testbed(self) -> None:

@@ -3,6 +3,7 @@
 //! Those that have a namesake in `peers/SparkJobs.java` make the same records and call the same operators. Each
 //! prints its answer; one that times itself prints `seconds` and the time first.
 
+use howdah::hbase::Scan;
 use howdah::{Context, Error, Result};
 use std::time::Instant;
 
@@ -10,7 +11,7 @@ use std::time::Instant;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 const USAGE: &str = "usage: howdah-bench wordcount INPUT OUTPUT | pagerank PAGES | kmeans POINTS | join ROWS | \
-                     one-key RECORDS | stages COUNT | tasks COUNT | wide-shuffle PARTITIONS";
+                     one-key RECORDS | stages COUNT | tasks COUNT | wide-shuffle PARTITIONS | hbase-scan TABLE";
 
 const ITERATIONS: usize = 10;
 const PARTITIONS: usize = 8;
@@ -25,6 +26,7 @@ fn main() -> Result<()> {
     let args: Vec<&str> = context.args().iter().map(String::as_str).collect();
     let (job, size): (fn(&Context, u64) -> Result<String>, _) = match args[..] {
         ["wordcount", input, output] => return word_count(&context, input, output),
+        ["hbase-scan", table] => return hbase_scan(&context, table).map(|answer| println!("{answer}")),
         ["pagerank", size] => (page_rank, size),
         ["kmeans", size] => (k_means, size),
         ["join", size] => (join, size),
@@ -55,6 +57,16 @@ fn word_count(context: &Context, input: &str, output: &str) -> Result<()> {
         .reduce_by_key(|a, b| a + b)
         .map(|(word, count)| format!("{word}\t{count}"))
         .save_as_text_file(output)
+}
+
+/// The rows, the bytes of their values, and the sum of each value's last byte. `HBaseScan.java` is Spark's side.
+fn hbase_scan(context: &Context, table: &str) -> Result<String> {
+    let totals = context.hbase_table(table, Scan::new()).map(|row| {
+        let values = row.cells().map(|cell| (cell.value.len() as u64, u64::from(cell.value[cell.value.len() - 1])));
+        values.fold((1u64, 0, 0), |total, value| (1, total.1 + value.0, total.2 + value.1))
+    });
+    let (rows, bytes, sum) = totals.fold((0, 0, 0), |a, b| (a.0 + b.0, a.1 + b.1, a.2 + b.2))?;
+    Ok(format!("{rows} {bytes} {sum}"))
 }
 
 fn page_rank(context: &Context, pages: u64) -> Result<String> {
