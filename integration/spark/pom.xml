@@ -44,6 +44,14 @@
         <exclusion><groupId>org.rocksdb</groupId><artifactId>*</artifactId></exclusion>
       </exclusions>
     </dependency>
+    <dependency>
+      <groupId>org.apache.spark</groupId>
+      <artifactId>spark-yarn_2.13</artifactId>
+      <version>${spark.version}</version>
+      <exclusions>
+        <exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion>
+      </exclusions>
+    </dependency>
     <!-- Spark's Hadoop client holds MapReduce and its local runner, so DistCp lacks only these two. -->
     <dependency>
       <groupId>org.apache.hadoop</groupId>

@@ -30,6 +30,6 @@ pub use mutation::{Delete, Mutation, Put};
 pub use name::TableName;
 pub use scan::{Columns, Scan};
 pub use scanner::{Reading, Scanner};
-pub use settings::Settings;
+pub use settings::{Settings, site_file};
 pub use table::{Cluster, Split, Table};
 pub use writer::Writer;

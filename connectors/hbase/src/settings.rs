@@ -184,7 +184,8 @@ impl Kerberos {
     }
 }
 
-fn site_file() -> Result<Option<PathBuf>> {
+/// The `hbase-site.xml` that the environment leads to.
+pub fn site_file() -> Result<Option<PathBuf>> {
     let folder = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
     if let Some(folder) = folder("HBASE_CONF_DIR") {
         let file = folder.join(SITE_FILE);

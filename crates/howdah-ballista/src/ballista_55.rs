@@ -1,6 +1,8 @@
 //! Howdah for those who run Ballista 55's own scheduler, executor or client.
 
+use std::collections::HashMap;
 use std::net::SocketAddr;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -175,6 +177,13 @@ impl Plugin {
 /// For `howdah-server`. None of it is stable.
 #[doc(hidden)]
 impl Plugin {
+    /// Takes `files`, by digest, in place of uploads of them.
+    #[must_use]
+    pub fn providing(mut self, files: HashMap<String, PathBuf>) -> Self {
+        self.settings.provided = files;
+        self
+    }
+
     pub fn runtime(&self, base: &RuntimeEnv) -> datafusion::common::Result<Arc<RuntimeEnv>> {
         let stores = Connectors::around(base.object_store_registry.clone(), self.file_systems.clone());
         RuntimeEnvBuilder::from_runtime_env(base).with_object_store_registry(Arc::new(stores)).build_arc()

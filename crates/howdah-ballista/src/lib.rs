@@ -27,5 +27,5 @@ pub use storage::file_systems;
 pub mod parts {
     pub use crate::launcher::{Launcher, LauncherOptions, Registrar, Session, routes as launcher_routes};
     pub use crate::plugin::{BallistaScheduler, Codec, Policy, RDD_SESSION};
-    pub use crate::service::{Hub, routes as scheduler_routes};
+    pub use crate::service::{Fleet, Hub, Load, routes as scheduler_routes};
 }

@@ -1,5 +1,6 @@
 //! The settings of a scheduler or an executor.
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -22,6 +23,8 @@ pub(crate) struct Settings {
     pub(crate) executor_wait: Duration,
     artifact_dir: PathBuf,
     artifact_bytes: u64,
+    /// Artifacts that are on this machine already, by digest.
+    pub(crate) provided: HashMap<String, PathBuf>,
 }
 
 impl Settings {
@@ -39,10 +42,11 @@ impl Settings {
             executor_wait: conf.get_duration("howdah.executor.wait")?.unwrap_or(EXECUTOR_WAIT),
             artifact_dir: folder("howdah.artifacts.dir").map_or_else(std::env::temp_dir, PathBuf::from),
             artifact_bytes: conf.get_size("howdah.artifacts.maxSize")?.unwrap_or(ARTIFACT_BYTES),
+            provided: HashMap::new(),
         })
     }
 
     pub(crate) fn artifact_store(&self) -> howdah_protocol::Result<ArtifactStore> {
-        ArtifactStore::open(&self.artifact_dir, self.artifact_bytes)
+        Ok(ArtifactStore::open(&self.artifact_dir, self.artifact_bytes)?.providing(self.provided.clone()))
     }
 }

@@ -14,6 +14,7 @@ Examples:
   howdah wordcount hdfs:///words.txt s3a://bucket/counts --master 'local-cluster[3,1]'
   howdah cat 'hdfs:///logs/2026-*/*.gz' | head
   howdah count s3a://bucket/events --master df://scheduler:50050
+  howdah sql -f daily.sql --master yarn -D howdah.yarn.queue=etl
 
 Hadoop's settings come from HADOOP_CONF_DIR and -D; the AWS_* variables work too. RUST_LOG=howdah=info shows logs.";
 
@@ -72,6 +73,9 @@ pub(crate) enum Command {
     /// End an application, and remove its processes and files from the executors
     #[command(after_help = crate::servers::help("howdah kill app-4f2a... --master df://scheduler:50050"))]
     Kill(crate::apps::Kill),
+    /// The processes of an application on YARN, which `--master yarn` starts
+    #[command(subcommand, hide = true)]
+    Yarn(crate::yarn::Role),
     /// Print a completion script for a shell
     #[command(after_help = "Example:\n  source <(howdah completions bash)")]
     Completions { shell: clap_complete::Shell },
@@ -80,9 +84,21 @@ pub(crate) enum Command {
 #[derive(Args)]
 #[command(next_help_heading = "Job")]
 pub(crate) struct Job {
-    /// Where tasks run: 'local[N]', 'local-cluster[E,C]' or df://HOST:PORT [default: here, on every core]
+    /// Where tasks run: 'local[N]', 'local-cluster[E,C]', df://HOST:PORT or yarn [default: here, on every core]
     #[arg(long)]
     master: Option<String>,
+    /// On YARN, whether the driver stays here or runs in the cluster [default: client]
+    #[arg(long, value_name = "MODE", value_parser = ["client", "cluster"])]
+    deploy_mode: Option<String>,
+    /// Log in from this Kerberos keytab, and so outlive any ticket or token
+    #[arg(long, value_name = "FILE")]
+    keytab: Option<String>,
+    /// Whose key in the keytab to use
+    #[arg(long, value_name = "NAME")]
+    principal: Option<String>,
+    /// Act for this user, if the site lets you
+    #[arg(long, value_name = "NAME")]
+    proxy_user: Option<String>,
     /// A Hadoop or howdah. setting
     #[arg(short = 'D', value_name = "KEY=VALUE")]
     settings: Vec<String>,
@@ -92,12 +108,29 @@ pub(crate) struct Job {
     /// Local files to send to every executor
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     files: Vec<PathBuf>,
+    /// What a driver in the cluster reads on standard input.
+    #[arg(skip)]
+    pub(crate) driver_input: String,
 }
 
 impl Job {
     pub(crate) fn run(&self, job: impl FnOnce(&Context) -> Result<()>) -> Result<()> {
         let context = self.builder()?.handle_signals().build()?;
-        job(&context).and(context.stop())
+        match job(&context) {
+            Ok(()) => context.stop(),
+            Err(error) => {
+                let _ = context.stop_as_failed(&error);
+                Err(error)
+            }
+        }
+    }
+
+    pub(crate) fn is_on_yarn(&self) -> bool {
+        self.master.as_deref().is_some_and(|master| master.trim() == "yarn")
+    }
+
+    pub(crate) fn is_cluster_mode(&self) -> bool {
+        self.deploy_mode.as_deref() == Some("cluster")
     }
 
     /// For a job that prints as it runs. What goes to a terminal, or through a pipe to one, would tear progress bars.
@@ -113,6 +146,15 @@ impl Job {
         builder = self.files.iter().fold(builder, |builder, file| builder.file(file));
         builder = self.master.iter().fold(builder, |builder, master| builder.master(master));
         builder = self.report.iter().fold(builder, |builder, report| builder.report(report));
+        builder = self.deploy_mode.iter().fold(builder, |builder, mode| builder.deploy_mode(mode));
+        builder = builder.driver_input(self.driver_input.clone());
+        for (key, value) in [
+            ("howdah.kerberos.keytab", &self.keytab),
+            ("howdah.kerberos.principal", &self.principal),
+            ("howdah.proxy.user", &self.proxy_user),
+        ] {
+            builder = value.iter().fold(builder, |builder, value| builder.set(key, value));
+        }
         crate::settings::define(builder, &self.settings)
     }
 }

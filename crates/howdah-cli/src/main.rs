@@ -12,6 +12,7 @@ mod servers;
 mod settings;
 mod sql;
 mod sweep;
+mod yarn;
 
 use args::{Cli, Command};
 use clap::{CommandFactory, Parser};
@@ -51,6 +52,7 @@ fn run(command: Command, out: &mut Printer) -> Result<()> {
         }
         Command::Scheduler(scheduler) => scheduler.run(&mut out),
         Command::Executor(executor) => executor.run(),
+        Command::Yarn(role) => role.run(&mut out),
         Command::Apps(apps) => apps.run(&mut out),
         Command::Kill(kill) => kill.run(&mut out),
     }?;

@@ -78,7 +78,7 @@ impl ServerArgs {
     fn setup(&self) -> Result<Setup> {
         let mut builder = crate::settings::define(Context::builder(), &self.settings)?;
         let (access, neighbours, untied): (_, _, futures::future::BoxFuture<()>) = if self.tied {
-            let (Tie { secret, settings, executors }, gone) = Tie::receive().map_err(Error::new)?;
+            let (Tie { secret, settings, executors, .. }, gone) = Tie::receive().map_err(Error::new)?;
             builder = settings.into_iter().fold(builder, |builder: Builder, (key, value)| builder.set(key, value));
             (Access::new(&secret), executors, Box::pin(gone.cancelled_owned()))
         } else {
@@ -123,6 +123,7 @@ impl ExecutorArgs {
         let announcement = format!("executor has joined {}", self.scheduler);
         let work_dir = settings.local_dir;
         let options = ExecutorOptions {
+            id: None,
             scheduler: self.scheduler,
             host: self.host,
             port: self.port.unwrap_or(defaults.port),

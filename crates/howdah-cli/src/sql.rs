@@ -46,8 +46,8 @@ pub(crate) struct Query {
 }
 
 impl Query {
-    pub(crate) fn run(self, out: &mut impl Write) -> Result<()> {
-        let parameters = self.parameters()?;
+    pub(crate) fn run(mut self, out: &mut impl Write) -> Result<()> {
+        let parameters = Self::parameters(&self.parameters)?;
         let statements = |text: &str| {
             let statements = Sql::new(text).overwrite(self.overwrite);
             parameters.iter().fold(statements, |statements, (name, value)| statements.param(*name, *value))
@@ -61,18 +61,26 @@ impl Query {
             Ok(out.flush()?)
         };
         let text = match (self.query.as_deref(), &self.file) {
+            // The submitter has read the statements, wherever they were.
+            _ if howdah_protocol::yarn::scheduler_beside_driver().is_some() => read_script(Path::new("-"))?,
             (_, Some(file)) => read_script(file)?,
+            (None, None) if io::stdin().is_terminal() && self.job.is_cluster_mode() => {
+                return Err(Error::new(
+                    "there is no prompt with --deploy-mode cluster; give the statements, or -f FILE",
+                ));
+            }
             (None, None) if io::stdin().is_terminal() => return prompt::run(&self.job, statements, print),
             (Some("-") | None, None) => read_script(Path::new("-"))?,
             (Some(text), None) => text.to_owned(),
         };
+        self.job.driver_input.clone_from(&text);
         self.job.run(|context| print(context.sql(statements(&text))?))
     }
 
-    fn parameters(&self) -> Result<Vec<(&str, &str)>> {
+    fn parameters(given: &[String]) -> Result<Vec<(&str, &str)>> {
         let is_name = |name: &str| !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || c == '_');
         let mut parameters = Vec::new();
-        for parameter in &self.parameters {
+        for parameter in given {
             // The text is not repeated: it may be a secret whose name was left out.
             let parts = parameter.split_once('=').filter(|(name, _)| is_name(name));
             let (name, value) =

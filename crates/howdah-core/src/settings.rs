@@ -9,12 +9,20 @@ use std::time::Duration;
 
 /// Every key that starts with `howdah.`, those that the connectors and formats read included.
 pub const KEYS: &[&str] = &[
+    "howdah.app.name",
     "howdah.artifacts.dir",
     "howdah.artifacts.maxSize",
     "howdah.checkpoint.dir",
     "howdah.database.maxConnections",
     "howdah.default.parallelism",
+    "howdah.driver.host",
     "howdah.driver.maxResultSize",
+    "howdah.driver.memory",
+    "howdah.dynamicAllocation.executorIdleTimeout",
+    "howdah.dynamicAllocation.maxExecutors",
+    "howdah.dynamicAllocation.minExecutors",
+    "howdah.executor.cores",
+    "howdah.executor.instances",
     "howdah.executor.memory",
     "howdah.executor.memoryOverhead",
     "howdah.executor.wait",
@@ -46,6 +54,12 @@ pub const KEYS: &[&str] = &[
     "howdah.ui.address",
     "howdah.ui.enabled",
     "howdah.ui.showConsoleProgress",
+    "howdah.yarn.env",
+    "howdah.yarn.maxAppAttempts",
+    "howdah.yarn.queue",
+    "howdah.yarn.stagingDir",
+    "howdah.yarn.submit.waitAppCompletion",
+    "howdah.yarn.tags",
 ];
 
 /// The checked values. `docs/settings.md` explains each.
@@ -57,7 +71,7 @@ pub struct Settings {
     pub default_parallelism: Option<usize>,
     pub max_result_size: u64,
     pub executor_memory: Option<u64>,
-    pub executor_wait: Duration,
+    pub executor_wait: Option<Duration>,
     pub local_dir: PathBuf,
     pub locality: bool,
     pub process_wait: Option<Duration>,
@@ -102,7 +116,7 @@ impl Settings {
             default_parallelism: attempts("howdah.default.parallelism")?.map(|count| count as usize),
             max_result_size: size("howdah.driver.maxResultSize")?.unwrap_or(1 << 30),
             executor_memory: size("howdah.executor.memory")?,
-            executor_wait: conf.get_duration("howdah.executor.wait")?.unwrap_or(Duration::from_secs(30)),
+            executor_wait: conf.get_duration("howdah.executor.wait")?,
             local_dir: conf.get("howdah.local.dir").map_or_else(std::env::temp_dir, PathBuf::from),
             locality: conf.get_bool("howdah.locality.enabled")?.unwrap_or(true),
             process_wait: conf.get_duration("howdah.locality.wait.process")?.or(wait),

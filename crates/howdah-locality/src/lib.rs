@@ -1,8 +1,10 @@
 //! Delay scheduling and partition grouping for Howdah, as state machines.
 //!
-//! [`Placement`] decides which of a stage's tasks runs in which free slot, and [`coalesce`] groups partitions by
-//! host. Neither does IO or reads a clock: time is an argument, so their tests never sleep.
+//! [`Placement`] decides which of a stage's tasks runs in which free slot, [`coalesce`] groups partitions by host,
+//! and [`allocation`] says where executors should be started. None does IO or reads a clock: time is an argument, so
+//! their tests never sleep.
 
+pub mod allocation;
 mod coalesce;
 mod host;
 mod placement;

@@ -107,6 +107,11 @@ impl Cluster {
         &self.application
     }
 
+    /// The connection to the scheduler.
+    pub fn scheduler(&self) -> &SchedulerLink {
+        &self.scheduler
+    }
+
     /// The live executors. The channel closes when the scheduler is lost.
     pub fn executors(&self) -> watch::Receiver<Vec<ExecutorInfo>> {
         self.executors.clone()

@@ -67,8 +67,8 @@ pub enum Error {
         /// The most that is allowed.
         limit: usize,
     },
-    /// A server of `local-cluster` did not come up.
-    #[error("the local-cluster {server} {problem}; see its output above, and that {program} is Howdah's own program")]
+    /// A server that a driver started for itself did not come up.
+    #[error("the {server} {problem}; see its output above, and that {program} is Howdah's own program")]
     Spawned {
         /// Which server.
         server: String,

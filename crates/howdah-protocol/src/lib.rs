@@ -10,6 +10,7 @@
 //! | [`driver`], [`child`] | The two ends that a user's program plays |
 //! | [`artifacts`], [`folder`] | What is kept on disk: uploaded files, and each executor's work |
 //! | [`tie`] | Binds the servers of a `local-cluster` to their driver |
+//! | [`yarn`] | What a driver and the master of its YARN application agree on |
 
 pub mod artifacts;
 pub mod child;
@@ -22,6 +23,7 @@ pub mod net;
 mod task;
 pub mod tie;
 mod version;
+pub mod yarn;
 
 /// The messages and services.
 #[allow(missing_docs, clippy::all, reason = "generated")]

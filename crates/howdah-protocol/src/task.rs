@@ -79,6 +79,8 @@ pub enum TaskEvent {
         task: usize,
         /// What happened, worded for the user.
         reason: String,
+        /// Whether its whole executor was lost.
+        with_executor: bool,
     },
 }
 
@@ -149,7 +151,7 @@ impl TaskEvent {
             }
             Kind::Printed(printed) => Self::Printed { task, printed },
             Kind::Finished(outcome) => Self::Finished { task, outcome },
-            Kind::Lost(reason) => Self::Lost { task, reason },
+            Kind::Lost(reason) => Self::Lost { task, reason, with_executor: event.with_executor },
         })
     }
 }

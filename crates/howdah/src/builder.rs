@@ -1,28 +1,37 @@
 //! How a program gets its context: from its command line, or from calls.
 
-use crate::backend::{Master, Shipment, cluster_error};
+use crate::backend::{Master, Shipment, cluster_error, yarn};
 use crate::driver::Driver;
 use crate::report::History;
 use crate::roles;
 use crate::{Context, Result, spark_settings};
 
-use howdah_core::blocking::runtime;
+use bytes::Bytes;
+use howdah_core::blocking::{block_on, runtime};
 use howdah_core::classify;
+use howdah_core::settings::Settings;
 use howdah_core::worker::Connectors;
 use howdah_hadoop::{Configuration, Connector, FileSystems};
+use howdah_protocol::yarn::{GATEWAY_KEYS, INTERRUPTED, report_beside_driver, scheduler_beside_driver};
 use std::path::PathBuf;
 use std::sync::{Arc, Weak};
 use tokio::signal::unix::{SignalKind, signal};
 
-/// The exit code of a program that a signal ended, by the shell's convention for SIGINT.
-const INTERRUPTED: i32 = 130;
+/// Flags that stand for a setting.
+const SHORTHANDS: [(&str, &str); 3] = [
+    ("--keytab", "howdah.kerberos.keytab"),
+    ("--principal", "howdah.kerberos.principal"),
+    ("--proxy-user", "howdah.proxy.user"),
+];
 
 /// Makes this program a driver, unless an executor started it to run tasks: then it never returns.
 /// Call it first in `main`.
 ///
 /// | Command line | Effect |
 /// |---|---|
-/// | `--master 'local[N]'`, `'local-cluster[E,C]'` or `df://HOST:PORT` | Where tasks run; by default in this process, on every core |
+/// | `--master 'local[N]'`, `'local-cluster[E,C]'`, `df://HOST:PORT` or `yarn` | Where tasks run; by default in this process, on every core |
+/// | `--deploy-mode client` or `cluster` | On YARN, whether the driver stays here. See [`Builder::deploy_mode`] |
+/// | `--keytab FILE`, `--principal NAME`, `--proxy-user NAME` | Who the program is on a secured site |
 /// | `-D key=value` | A Hadoop or `howdah.` setting |
 /// | `--report FILE` | Writes every stage and attempt there |
 /// | `--files A,B` | Gives those files to the tasks, which find them with [`crate::TaskContext::file`] |
@@ -44,6 +53,8 @@ pub fn init() -> Result<Context> {
 #[must_use]
 pub struct Builder {
     master: Option<String>,
+    deploy_mode: Option<String>,
+    driver_input: Bytes,
     settings: Vec<(String, String)>,
     report: Option<PathBuf>,
     files: Vec<PathBuf>,
@@ -70,11 +81,25 @@ impl Context {
 }
 
 impl Builder {
-    /// Where tasks run: `local[N]`, `local-cluster[E,C]` or `df://HOST:PORT`. The default is `local` on every core.
+    /// Where tasks run: `local[N]`, `local-cluster[E,C]`, `df://HOST:PORT` or `yarn`. The default is `local` on every core.
     ///
-    /// Executors run copies of this program, so for the last two it must begin with [`Self::init`] or [`Self::take_role`].
+    /// Executors run copies of this program, so but for `local` it must begin with [`Self::init`] or [`Self::take_role`].
     pub fn master(self, master: impl Into<String>) -> Self {
         Self { master: Some(master.into()), ..self }
+    }
+
+    /// Where the driver of a program on YARN runs: here for `client`, the default, or in a container for `cluster`.
+    ///
+    /// With `cluster`, [`Self::build`] has YARN start this program again with the same arguments. It waits for that
+    /// run, prints its output, and exits: it returns a context only there.
+    pub fn deploy_mode(self, mode: impl Into<String>) -> Self {
+        Self { deploy_mode: Some(mode.into()), ..self }
+    }
+
+    /// What the driver reads on standard input, if [`Self::deploy_mode`] moves it to the cluster.
+    #[doc(hidden)]
+    pub fn driver_input(self, text: String) -> Self {
+        Self { driver_input: text.into(), ..self }
     }
 
     /// Sets a Hadoop or `howdah.` setting, as `-D key=value` does.
@@ -96,7 +121,7 @@ impl Builder {
         self
     }
 
-    /// The `howdah` program that `local-cluster` starts, in place of `HOWDAH_PROGRAM` or the one on `PATH`.
+    /// The `howdah` program that `local-cluster` and `yarn` start, in place of `HOWDAH_PROGRAM` or the one on `PATH`.
     pub fn howdah_program(self, path: impl Into<PathBuf>) -> Self {
         Self { servers: Some(path.into()), ..self }
     }
@@ -132,19 +157,10 @@ impl Builder {
     }
 
     /// Checks the settings and makes the context. No cluster is started or reached yet.
-    pub fn build(self) -> Result<Context> {
-        let master = self
-            .master
-            .as_deref()
-            .map(str::parse::<Master>)
-            .transpose()
-            .map_err(classify::invalid)?
-            .unwrap_or_default();
-        let mut configuration = self.configuration()?;
+    pub fn build(mut self) -> Result<Context> {
+        let (master, mut configuration) = (self.parse_master()?, self.configuration()?);
         // A cluster that is started for this application, on other machines, has no secrets but the driver's.
-        if configuration.get_bool(Configuration::SHARE_SECRETS)?.is_none()
-            && !matches!(master, Master::Remote { .. } | Master::Local { .. } | Master::LocalCluster { .. })
-        {
+        if master == Master::Yarn && configuration.get_bool(Configuration::SHARE_SECRETS)?.is_none() {
             configuration.set(Configuration::SHARE_SECRETS, "true")?;
         }
         let stays_behind = |key: &str| configuration.shareable_entries().iter().all(|entry| entry.0 != key);
@@ -160,6 +176,13 @@ impl Builder {
         }
         let advice = self.settings.iter().filter_map(|(key, value)| spark_settings::advice(key, value).transpose());
         let advice = advice.collect::<Result<Vec<_>>>()?;
+        if master == Master::Yarn && scheduler_beside_driver().is_some() {
+            // The files are in the working folder, and the master sends the report back.
+            self.files.iter_mut().for_each(|file| *file = file.file_name().unwrap_or_default().into());
+            self.report = self.report.and(report_beside_driver());
+        } else if self.is_cluster_mode(&master)? {
+            std::process::exit(self.submit(&configuration)?);
+        }
         let connectors = self.connectors();
         let file_systems: FileSystems = connectors(configuration);
         let (shipment, history) = (Shipment::new(&self.files, self.servers)?, History::new(self.report)?);
@@ -174,8 +197,39 @@ impl Builder {
     /// The Hadoop site files, with this builder's settings laid over them.
     pub fn configuration(&self) -> Result<Configuration> {
         let mut configuration = Configuration::load()?;
-        self.settings.iter().try_for_each(|(key, value)| configuration.set(spark_settings::in_hadoop(key), value))?;
+        if self.parse_master().is_ok_and(|master| master == Master::Yarn) {
+            yarn::add_site_file(&mut configuration)?;
+        }
+        let has_left_gateway = scheduler_beside_driver().is_some();
+        let settings = self.settings.iter().map(|(key, value)| (spark_settings::in_hadoop(key), value));
+        let mut settings = settings.filter(|(key, _)| !(has_left_gateway && GATEWAY_KEYS.contains(key)));
+        settings.try_for_each(|(key, value)| configuration.set(key, value))?;
         Ok(configuration)
+    }
+
+    fn parse_master(&self) -> Result<Master> {
+        Ok(self.master.as_deref().map(str::parse).transpose().map_err(classify::invalid)?.unwrap_or_default())
+    }
+
+    fn is_cluster_mode(&self, master: &Master) -> Result<bool> {
+        match (self.deploy_mode.as_deref(), master) {
+            (None | Some("client"), _) => Ok(false),
+            (Some("cluster"), Master::Yarn) => Ok(true),
+            (Some("cluster"), _) => Err(classify::invalid("--deploy-mode cluster needs --master yarn")),
+            (Some(other), _) => {
+                Err(classify::invalid(format_args!("--deploy-mode is client or cluster, not {other:?}")))
+            }
+        }
+    }
+
+    /// Runs this program in the cluster, and returns the exit code for this process.
+    fn submit(self, configuration: &Configuration) -> Result<i32> {
+        roles::check_would_serve()?;
+        let (settings, shipment) = (Settings::read(configuration)?, Shipment::new(&self.files, self.servers)?);
+        // It shows a wrong path now, and leaves no earlier run's report in place.
+        History::new(self.report.clone())?;
+        let submitted = yarn::submit(&shipment, (&settings, configuration), self.report.as_deref(), self.driver_input);
+        block_on(submitted).map_err(cluster_error)
     }
 
     fn connectors(&self) -> Connectors {
@@ -208,11 +262,15 @@ impl Builder {
             let mut value = || attached.map(str::to_owned).or_else(|| args.next()).ok_or_else(missing);
             match flag {
                 "--master" => self = self.master(value()?),
+                "--deploy-mode" => self = self.deploy_mode(value()?),
                 "--report" => self = self.report(value()?),
                 "--files" => self.files.extend(value()?.split(',').filter(|path| !path.is_empty()).map(PathBuf::from)),
                 "-D" => self = self.define(&value()?)?,
                 "--" => self.args.extend(args.by_ref()),
-                _ => self.args.push(arg),
+                _ => match SHORTHANDS.iter().find(|(known, _)| *known == flag) {
+                    Some((_, key)) => self = self.set(*key, value()?),
+                    None => self.args.push(arg),
+                },
             }
         }
         Ok(self)

@@ -1,5 +1,5 @@
 use crate::Result;
-use crate::backend::Master;
+use crate::backend::{Master, yarn};
 use crate::driver::Driver;
 use howdah_core::{folder, shuffle};
 use howdah_hadoop::{Configuration, FileSystems};
@@ -59,12 +59,16 @@ impl Context {
         self.driver.wait(work)
     }
 
-    /// `howdah.default.parallelism`, or else the cluster's cores.
+    /// `howdah.default.parallelism`, or else the cluster's cores. On YARN that is at least one executor's.
     pub fn default_parallelism(&self) -> Result<usize> {
         Ok(match (self.driver.settings.default_parallelism, &self.driver.master) {
             (Some(chosen), _) => chosen,
             (_, Master::Local { cores }) => *cores as usize,
             (_, Master::LocalCluster { executors, cores }) => (*executors as usize * *cores as usize).max(2),
+            (_, Master::Yarn) => {
+                let live = self.driver.connected().map_or(0, |connection| connection.live().cores());
+                live.max(yarn::assured_cores(self.configuration())).max(2)
+            }
             _ => self.driver.connect()?.live().cores().max(2),
         })
     }
@@ -107,6 +111,14 @@ impl Context {
     ///
     /// Dropping the context and its RDDs does the same. Call this before `std::process::exit`, which drops nothing.
     pub fn stop(&self) -> Result<()> {
+        self.driver.stop()
+    }
+
+    /// Ends the application as [`Self::stop`] does, for a program that has failed for a reason of its own.
+    ///
+    /// YARN then shows it as failed, with `reason`. It does that anyway if the last job failed.
+    pub fn stop_as_failed(&self, reason: impl fmt::Display) -> Result<()> {
+        self.driver.note_failure(&reason.to_string());
         self.driver.stop()
     }
 }

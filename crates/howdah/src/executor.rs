@@ -1,5 +1,6 @@
 //! The executors of a cluster, as a program may see them.
 
+use crate::backend::yarn;
 use crate::location::Place;
 use crate::{Context, Location, Result};
 use howdah_hadoop::BlockHost;
@@ -36,8 +37,14 @@ impl Location {
 
 impl Context {
     /// The cluster's executors at this moment, by host. This starts or reaches the cluster.
+    ///
+    /// On YARN it first waits for those that the settings always keep, for at most `howdah.executor.wait`.
     pub fn executors(&self) -> Result<Vec<Executor>> {
         let connection = self.driver.connect()?;
+        if let Some(link) = connection.yarn() {
+            let least = yarn::least_executors(self.configuration());
+            self.driver.wait(link.wait_for_executors(least, self.driver.executor_wait()))?;
+        }
         let describe = |executor: howdah_protocol::ExecutorInfo| Executor {
             id: executor.id,
             host: executor.host,

@@ -10,8 +10,9 @@ const HADOOP_PREFIX: &str = "spark.hadoop.";
 /// The counterparts that are not the same key after `howdah.`.
 const RENAMED: &[(&str, &str)] = &[
     ("spark.master", "--master"),
-    ("spark.executor.cores", "--cores of the executor, or --master 'local-cluster[E,C]'"),
-    ("spark.executor.instances", "--master 'local-cluster[E,C]', or as many executors as you start"),
+    ("spark.executor.cores", "howdah.executor.cores on YARN, or else --cores of the executor"),
+    ("spark.executor.instances", "howdah.executor.instances on YARN, or else as many executors as you start"),
+    ("spark.submit.deployMode", "--deploy-mode"),
     ("spark.authenticate", "HOWDAH_SECRET_FILE, though there always is a secret"),
     ("spark.authenticate.secret", "HOWDAH_SECRET_FILE"),
     ("spark.eventLog.dir", "--report"),
@@ -45,7 +46,7 @@ pub(crate) fn advice(key: &str, value: &str) -> Result<Option<String>> {
         )));
     }
     let namesake = KEYS.iter().find(|ours| ours.strip_prefix("howdah.") == Some(name));
-    Ok(Some(match namesake.or(RENAMED.iter().find(|renamed| renamed.0 == key).map(|renamed| &renamed.1)) {
+    Ok(Some(match RENAMED.iter().find(|renamed| renamed.0 == key).map(|renamed| &renamed.1).or(namesake) {
         Some(ours) => format!("{key} is Spark's setting and has no effect; use {ours}"),
         None => {
             format!("{key} is Spark's setting and has no effect; Howdah's start with `howdah.`, and none matches it")

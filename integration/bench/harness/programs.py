@@ -7,6 +7,7 @@ from pathlib import Path
 
 import answers
 import hbase
+import yarn
 from proxy import Proxy
 from runner import PEERS, Measure, Output, Runner
 from workspace import BUCKET, ROOT, WARM_UP_DIVISOR
@@ -177,4 +178,6 @@ PROGRAMS: dict[str, Program] = {
     "wordcount-x10": Program("Howdah", "words", howdah_tenfold("wordcount", answers.tenth_of_counts, TENFOLD_BUDGET)),
     "sort-x10/once": Program("Howdah, once", "sorted", howdah_text("sort", TENFOLD_BUDGET)),
     "sort-x10": Program("Howdah", "sorted", howdah_tenfold("sort", answers.tenth_of_lines, TENFOLD_BUDGET)),
+    "yarn-tiny": Program("Howdah", "tiny", yarn.howdah),
+    "yarn-tiny/spark": Program("Spark RDD", "tiny", yarn.spark),
 }

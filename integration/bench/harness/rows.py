@@ -113,6 +113,8 @@ ROWS: dict[str, Row] = {
     "sort-s3": Row("Sort through object storage", [slower_by_at_most(1.5, "sort", "the time with local disk")]),
     "wordcount-x10": Row("Word count of ten times the text", tenfold("wordcount-x10")),
     "sort-x10": Row("Sort of ten times the text", tenfold("sort-x10")),
+    # Last, since YARN runs on until the testbed stops.
+    "yarn-tiny": Row("A tiny job on YARN, whole process", [faster(5, "yarn-tiny/spark")]),
 }
 
 

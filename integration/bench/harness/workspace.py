@@ -6,6 +6,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
@@ -130,6 +131,24 @@ class Workspace:
         # It may outlive the scratch folder.
         lines = self._testbed("up", *args, env=self.env | {"TMPDIR": str(self.folder)}).splitlines()
         return self.env | dict(shlex.split(line)[1].split("=", 1) for line in lines if line.startswith("export "))
+
+    @cached_property
+    def yarn_env(self) -> dict[str, str]:
+        """Adds YARN to the testbed."""
+        self._testbed("up", "--with", "yarn", env=self.testbed_env | {"TMPDIR": str(self.folder)})
+        return self.testbed_env
+
+    def spark_archive(self) -> Path:
+        """Spark's jars in one file, which YARN's nodes fetch once and keep."""
+        jars = subprocess.run([ROOT / "scripts/spark", "jars"], stdout=subprocess.PIPE, text=True, check=True)
+        folder = Path(jars.stdout.strip())
+
+        def pack(path: Path) -> None:
+            with zipfile.ZipFile(path, "w") as archive:
+                for jar in folder.iterdir():
+                    archive.write(jar, jar.name)
+
+        return self._input(f"spark-{folder.name}.zip", pack)
 
     def stop_testbed(self) -> None:
         self._testbed("down", env=self.env)

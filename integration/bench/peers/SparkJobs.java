@@ -38,6 +38,8 @@ public final class SparkJobs {
           default -> throw new IllegalArgumentException("unknown job " + args[0]);
         };
     SparkConf conf = new SparkConf().registerKryoClasses(new Class<?>[] {double[].class, long[].class});
+    // Executors on the testbed's YARN share this machine.
+    conf.set("spark.executor.extraClassPath", SparkJobs.class.getProtectionDomain().getCodeSource().getLocation().getPath());
     try (JavaSparkContext context = new JavaSparkContext(conf)) {
       spark = context;
       Timed.run(job, List.of(args).subList(1, args.length));

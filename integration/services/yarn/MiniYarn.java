@@ -1,7 +1,7 @@
+import howdah.minidfs.SiteFile;
 import java.io.BufferedReader;
 import java.io.IOException;
 import java.io.InputStreamReader;
-import java.io.OutputStream;
 import java.net.InetAddress;
 import java.net.ServerSocket;
 import java.nio.charset.StandardCharsets;
@@ -74,6 +74,7 @@ public final class MiniYarn {
     options.stream().map(option -> option.split("=", 2)).filter(pair -> pair.length == 2)
         .forEach(pair -> site.put(pair[0], pair[1]));
     site.forEach(server::set);
+    SiteFile.write(dfs.resolve("conf/yarn-site.xml"), site);
 
     DatanodeInfo[] dataNodes = ((DistributedFileSystem) FileSystem.get(server)).getDataNodeStats();
     MiniYARNCluster cluster = new MiniYARNCluster("nodes", managers, dataNodes.length, 1, 1);
@@ -89,7 +90,6 @@ public final class MiniYarn {
     if (!cluster.waitForNodeManagersToConnect(120_000)) {
       throw new IOException("the NodeManagers did not connect");
     }
-    writeSite();
     System.out.println("ready");
     if (options.contains("--daemon")) {
       Thread.currentThread().join();
@@ -129,20 +129,24 @@ public final class MiniYarn {
     }
   }
 
-  /** The queue `full` is too small for any container. */
-  private void configureQueues() {
-    server.set(QUEUES + "root.queues", "default,etl,full");
-    server.set(QUEUES + "maximum-am-resource-percent", "1");
-    Map.of("default", 70, "etl", 29, "full", 1).forEach((queue, share) -> {
-      server.setInt(QUEUES + "root." + queue + ".capacity", share);
-      server.setInt(QUEUES + "root." + queue + ".user-limit-factor", 100);
+  /** The queue `full` is too small for any container. A ResourceManager reads the file whenever it takes over. */
+  private void configureQueues() throws IOException {
+    Map<String, String> queues = new TreeMap<>();
+    queues.put(QUEUES + "root.queues", "default,etl,full");
+    queues.put(QUEUES + "maximum-am-resource-percent", "1");
+    Map.of("default", "70", "etl", "29", "full", "1").forEach((queue, share) -> {
+      queues.put(QUEUES + "root." + queue + ".capacity", share);
+      queues.put(QUEUES + "root." + queue + ".user-limit-factor", "100");
     });
-    server.setInt(QUEUES + "root.full.maximum-capacity", 1);
+    queues.put(QUEUES + "root.full.maximum-capacity", "1");
+    SiteFile.write(folder.resolve("capacity-scheduler.xml"), queues);
   }
 
   private void configureNodes() {
     server.setInt(YarnConfiguration.YARN_MINICLUSTER_NM_PMEM_MB, 8192);
     server.setBoolean(YarnConfiguration.YARN_MINICLUSTER_CONTROL_RESOURCE_MONITORING, true);
+    // As on most sites, since a JVM fails this check.
+    server.setBoolean(YarnConfiguration.NM_VMEM_CHECK_ENABLED, false);
     server.setBoolean(YarnConfiguration.NM_DISK_HEALTH_CHECK_ENABLE, false);
     server.setInt(YarnConfiguration.NM_CONTAINER_MGR_THREAD_COUNT, 4);
     server.setClass("net.topology.node.switch.mapping.impl", StaticMapping.class, Object.class);
@@ -162,16 +166,5 @@ public final class MiniYarn {
     site.put(YarnConfiguration.LOG_AGGREGATION_ENABLED, "false");
     UserGroupInformation.setConfiguration(server);
     UserGroupInformation.loginUserFromKeytab(principal, server.get(YarnConfiguration.RM_KEYTAB));
-  }
-
-  /** The file appears whole, since the site files may be in use. */
-  private void writeSite() throws IOException {
-    Configuration client = new Configuration(false);
-    site.forEach(client::set);
-    Path draft = dfs.resolve("conf/yarn-site.new");
-    try (OutputStream out = Files.newOutputStream(draft)) {
-      client.writeXml(out);
-    }
-    Files.move(draft, dfs.resolve("conf/yarn-site.xml"));
   }
 }

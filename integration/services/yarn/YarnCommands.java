@@ -16,7 +16,7 @@ import org.apache.hadoop.yarn.server.resourcemanager.scheduler.capacity.Capacity
 
 /**
  * What a test can do to a running YARN. A command is a line of words separated by tabs. Its answer is one line: "ok
- * RESULT" or "error CAUSE". docs/testing.md lists the commands.
+ * RESULT" or "error CAUSE". docs/yarn.md lists the commands.
  */
 final class YarnCommands {
   private final MiniYARNCluster cluster;

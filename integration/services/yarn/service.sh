@@ -21,7 +21,8 @@ fetch_yarn() {
   fi
   if [[ ! -d $yarn_launcher ]]; then
     rm -rf "$yarn_launcher.new"
-    javac -J-XX:TieredStopAtLevel=1 -proc:none -cp "$jars/lib/*:$jars/test/*:$yarn_jars/lib/*:$yarn_jars/test/*" \
+    javac -J-XX:TieredStopAtLevel=1 -proc:none \
+      -cp "$launcher:$jars/lib/*:$jars/test/*:$yarn_jars/lib/*:$yarn_jars/test/*" \
       -d "$yarn_launcher.new" "$yarn_project"/*.java >&2
     mv "$yarn_launcher.new" "$yarn_launcher"
   fi
@@ -34,8 +35,9 @@ choose_miniyarn() {
   # With these names alone, Java asks no name server, and each NodeManager keeps its address as its name.
   echo "127.0.0.1 localhost $HOSTNAME" >"$1/hosts"
   # Containers must get their keys from their application, as on a real site.
-  miniyarn=(env -i PATH="$PATH" "${java[@]}" -Djdk.net.hosts.file="$1/hosts" -Dtest.build.data="$1"
-    -cp "$yarn_launcher:$launcher:$2/conf:$jars/lib/*:$yarn_jars/lib/*:$jars/test/*:$yarn_jars/test/*"
+  miniyarn=(env -i PATH="$PATH" JAVA_HOME="$(dirname "$(dirname "$(realpath "$(command -v java)")")")"
+    HADOOP_CONF_DIR="$2/conf" "${java[@]}" -Djdk.net.hosts.file="$1/hosts" -Dtest.build.data="$1"
+    -cp "$1:$yarn_launcher:$launcher:$2/conf:$jars/lib/*:$yarn_jars/lib/*:$jars/test/*:$yarn_jars/test/*"
     MiniYarn "$1" "$2")
 }
 

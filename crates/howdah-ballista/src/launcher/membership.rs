@@ -134,6 +134,7 @@ impl Launcher {
     }
 
     /// Joins the scheduler, and again whenever it is lost. Returns when it has refused, or been away for `timeout`.
+    /// With a `timeout` of zero it tries to join only once.
     pub async fn keep_joined(
         &self,
         registrar: &dyn Registrar,
@@ -149,6 +150,7 @@ impl Launcher {
             };
             let Err(error) = self.attend(registrar, on_welcome).await;
             match error {
+                error if timeout.is_zero() => return error,
                 Error::SchedulerLost { cause, address } => {
                     tracing::info!("lost the scheduler at {address} ({cause}); trying to rejoin it");
                     (lost_at, pause) = (Some(Instant::now()), FIRST_RETRY);

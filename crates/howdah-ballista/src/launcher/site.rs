@@ -61,7 +61,7 @@ impl Site {
 
     /// Sends news of a task to its driver.
     pub(super) fn tell(&self, task: TaskName, kind: stage_event::Kind) {
-        let event = Some(StageEvent { task: task.index, kind: Some(kind) });
+        let event = Some(StageEvent { task: task.index, kind: Some(kind), with_executor: false });
         self.report(report::Kind::Task(TaskReport { stage: task.stage, event }));
     }
 }

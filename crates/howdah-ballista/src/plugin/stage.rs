@@ -1,13 +1,14 @@
 //! The tasks of one RDD stage on the scheduler: which wait, which run where, and what the driver has been told.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 use std::time::Instant;
 
 use bytes::Bytes;
-use howdah_locality::{ExecutorSite, Placement};
+use howdah_locality::{ExecutorSite, Host, Placement, Preference, same_host};
 use howdah_protocol::proto::stage_event::Kind;
 use howdah_protocol::proto::{self, PlacedTask, StageEvent, Started};
-use howdah_protocol::{ExecutorInfo, StageRequest};
+use howdah_protocol::{ExecutorInfo, StageRequest, TaskRequest};
 use parking_lot::Mutex;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio_util::sync::CancellationToken;
@@ -30,6 +31,10 @@ pub(crate) struct Stage {
 
 struct State {
     placement: Placement,
+    /// The tasks that are kept from `placement`, because an executor may be on its way to one of their hosts.
+    held: Vec<(usize, Preference)>,
+    /// The hosts of each waiting task that has any, if executors are started for tasks.
+    wishes: BTreeMap<usize, Arc<[Host]>>,
     /// Each is taken when its task is launched.
     bodies: Vec<Bytes>,
     /// The host of each live executor.
@@ -48,10 +53,13 @@ impl Stage {
         application: &str,
         request: StageRequest,
         executors: &[ExecutorInfo],
+        is_elastic: bool,
     ) -> (Self, StageEvents) {
         let (events, receiver) = unbounded_channel();
         let mut state = State {
             placement: Placement::new(request.waits),
+            held: Vec::new(),
+            wishes: BTreeMap::new(),
             bodies: Vec::with_capacity(request.tasks.len()),
             hosts: HashMap::new(),
             running: HashMap::new(),
@@ -60,10 +68,17 @@ impl Stage {
             events: Some(events),
         };
         state.set_executors(executors);
-        let now = Instant::now();
-        for (index, task) in request.tasks.into_iter().enumerate() {
-            state.placement.push(index, &task.preference, now);
-            state.bodies.push(task.body);
+        let (now, mut has_executor) = (Instant::now(), has_one_of(executors));
+        for (index, TaskRequest { body, preference }) in request.tasks.into_iter().enumerate() {
+            state.bodies.push(body);
+            let has_wish = is_elastic && !preference.hosts.is_empty() && preference.executors.is_empty();
+            state.wishes.extend(has_wish.then(|| (index, preference.hosts.as_slice().into())));
+            if has_wish && !preference.hosts.iter().any(&mut has_executor) {
+                // A new executor is slow at first, so its tasks get the longest wait, whatever their size.
+                state.held.push((index, Preference { bytes: 0, ..preference }));
+            } else {
+                state.placement.push(index, &preference, now);
+            }
         }
         let stage = Self {
             id,
@@ -98,7 +113,7 @@ impl Stage {
     }
 
     /// Passes on what an executor says of a task.
-    pub(crate) fn hear(&self, StageEvent { task, kind }: StageEvent) {
+    pub(crate) fn hear(&self, StageEvent { task, kind, .. }: StageEvent) {
         let (state, task) = (&mut *self.state.lock(), task as usize);
         match kind {
             Some(end @ (Kind::Finished(_) | Kind::Lost(_))) => self.settle(state, task, end),
@@ -131,10 +146,9 @@ impl Stage {
     }
 
     fn settle(&self, state: &mut State, task: usize, end: Kind) {
-        if state.running.remove(&task).is_none() {
-            return;
-        }
-        state.tell(task, end);
+        let Some(executor) = state.running.remove(&task) else { return };
+        let with_executor = !state.hosts.contains_key(&executor);
+        state.send(StageEvent { task: task as u64, kind: Some(end), with_executor });
         state.unsettled -= 1;
         if state.unsettled == 0 {
             state.events = None;
@@ -147,7 +161,23 @@ impl Stage {
     }
 
     pub(crate) fn waiting(&self) -> usize {
-        self.state.lock().placement.pending()
+        let state = self.state.lock();
+        state.placement.pending() + state.held.len()
+    }
+
+    /// The executor of each running task.
+    pub(crate) fn executors_of_tasks(&self) -> Vec<String> {
+        self.state.lock().running.values().cloned().collect()
+    }
+
+    /// The hosts of the first waiting tasks that have any.
+    pub(crate) fn wishes(&self, limit: usize) -> Vec<Arc<[Host]>> {
+        self.state.lock().wishes.values().take(limit).cloned().collect()
+    }
+
+    /// Stops holding the tasks that have no host where an executor `is_coming`. Returns whether there were any.
+    pub(crate) fn release(&self, mut is_coming: impl FnMut(&Host) -> bool) -> bool {
+        self.state.lock().release(|hosts| !hosts.iter().any(&mut is_coming))
     }
 
     /// Starts up to `limit` tasks on `free`, a list of executors and their idle slots.
@@ -166,6 +196,7 @@ impl Stage {
         let mut started = Vec::new();
         for assignment in state.placement.assign(&mut usable, limit, now) {
             let (task, executor) = (assignment.task, usable[assignment.executor].0);
+            state.wishes.remove(&task);
             state.running.insert(task, executor.to_owned());
 
             let host = state.hosts[executor].clone();
@@ -203,12 +234,35 @@ impl State {
             .map(|executor| ExecutorSite { id: executor.id.clone(), names: executor.names.clone() })
             .collect();
         self.placement.set_executors(&sites, Instant::now());
+        let mut has_executor = has_one_of(live);
+        self.release(|hosts| hosts.iter().any(&mut has_executor));
+    }
+
+    fn release(&mut self, mut is_due: impl FnMut(&[Host]) -> bool) -> bool {
+        let (now, before) = (Instant::now(), self.held.len());
+        for (task, preference) in self.held.extract_if(.., |(_, preference)| is_due(&preference.hosts)) {
+            self.placement.push(task, &preference, now);
+        }
+        self.held.len() < before
     }
 
     fn tell(&self, task: usize, kind: Kind) {
+        self.send(StageEvent { task: task as u64, kind: Some(kind), with_executor: false });
+    }
+
+    fn send(&self, event: StageEvent) {
         // A driver that stopped listening has cancelled the stage.
         if let Some(events) = &self.events {
-            let _ = events.send(Ok(StageEvent { task: task as u64, kind: Some(kind) }));
+            let _ = events.send(Ok(event));
         }
+    }
+}
+
+/// Tells whether one of `executors` is on a host. Many tasks share few hosts, so it remembers its answers.
+fn has_one_of(executors: &[ExecutorInfo]) -> impl FnMut(&Host) -> bool {
+    let mut known = HashMap::new();
+    move |host| match known.get(host) {
+        Some(answer) => *answer,
+        None => *known.entry(host.clone()).or_insert(executors.iter().any(|it| same_host(host, &it.names))),
     }
 }

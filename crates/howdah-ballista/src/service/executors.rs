@@ -160,6 +160,7 @@ impl Session {
     async fn task_ended(&self, status: TaskStatus) -> Result<(), Status> {
         let (stage_id, task_id) = (status.stage_id as usize, status.task_id as usize);
         let task = TaskKey { job_id: status.job_id.clone().into(), stage_id, task_id };
+        self.hub.registry.note_ended_task(&self.executor.id);
         self.hub.policy.free_slot(&self.executor.id, &task).await;
         let update = UpdateTaskStatusParams { executor_id: self.executor.id.clone(), task_status: vec![status] };
         SchedulerGrpc::update_task_status(&*self.hub.ballista, Request::new(update)).await.map(drop)

@@ -2,12 +2,13 @@
 //!
 //! Ballista says who is a member. A session begins once it has registered the executor, and ends when it has not.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
 use ballista_scheduler::scheduler_server::timestamp_millis;
 use bytes::Bytes;
+use howdah_locality::Host;
 use howdah_protocol::artifacts::Held;
 use howdah_protocol::net::refuse;
 use howdah_protocol::proto::{
@@ -24,6 +25,27 @@ use crate::plugin::{Stage, StageEvents};
 /// How many ended applications, and how many lost executors, are still listed.
 const REMEMBERED: usize = 100;
 
+/// How many waiting tasks of each stage tell a [`Load`] their hosts.
+const SAMPLED_TASKS: usize = 4096;
+
+/// What a scheduler has to do at one moment.
+#[derive(Default)]
+pub struct Load {
+    /// How many tasks have no slot.
+    pub waiting: usize,
+    /// How many have one.
+    pub running: usize,
+    /// How many have ended so far.
+    pub ended: usize,
+    /// The hosts that hold the input of each of the first waiting tasks.
+    pub wishes: Vec<Arc<[Host]>>,
+    /// The ids of the executors.
+    pub live: HashSet<String>,
+    /// Those that have had a task since the load before.
+    pub busy: HashSet<String>,
+    pub(super) stages: Vec<Arc<Stage>>,
+}
+
 pub(super) type Notices = UnboundedSender<Result<Notice, Status>>;
 
 /// One lock covers it all, so that no stage misses a change of executors, and no executor a change of drivers.
@@ -39,6 +61,17 @@ struct State {
     last_stage: u64,
     ended: VecDeque<ApplicationStatus>,
     lost: VecDeque<ExecutorStatus>,
+    elastic: Option<Elastic>,
+}
+
+/// What is kept only if executors come and go with the load.
+#[derive(Default)]
+struct Elastic {
+    changes: watch::Sender<()>,
+    ended_tasks: usize,
+    busy: HashSet<String>,
+    /// Why nothing can run any more.
+    closed: Option<String>,
 }
 
 struct Application {
@@ -158,8 +191,13 @@ impl Registry {
     ) -> Result<(Arc<Stage>, StageEvents), Status> {
         let mut state = self.0.lock();
         state.application(application)?;
+        if let Some(reason) = state.elastic.as_ref().and_then(|elastic| elastic.closed.as_ref()) {
+            return Err(refuse(reason));
+        }
         state.last_stage += 1;
-        let (stage, events) = Stage::new(state.last_stage, application, request, &state.executors.borrow());
+        let (id, is_elastic) = (state.last_stage, state.elastic.is_some());
+        let (stage, events) = Stage::new(id, application, request, &state.executors.borrow(), is_elastic);
+        state.note_change();
         let stage = Arc::new(stage);
         state.stages.insert(stage.id(), stage.clone());
         Ok((stage, events))
@@ -170,7 +208,50 @@ impl Registry {
     }
 
     pub(super) fn remove_stage(&self, id: u64) {
-        self.0.lock().stages.remove(&id);
+        let mut state = self.0.lock();
+        state.stages.remove(&id);
+        state.note_change();
+    }
+
+    pub(super) fn note_ended_task(&self, executor: &str) {
+        if let Some(elastic) = &mut self.0.lock().elastic {
+            elastic.ended_tasks += 1;
+            elastic.busy.insert(executor.to_owned());
+        }
+    }
+
+    pub(super) fn make_elastic(&self) -> watch::Receiver<()> {
+        self.0.lock().elastic.get_or_insert_default().changes.subscribe()
+    }
+
+    pub(super) fn load(&self) -> Load {
+        let state = &mut *self.0.lock();
+        let mut load = Load { live: state.notices.keys().cloned().collect(), ..Load::default() };
+        if let Some(elastic) = &mut state.elastic {
+            (load.ended, load.busy) = (elastic.ended_tasks, std::mem::take(&mut elastic.busy));
+        }
+        for stage in state.stages.values().filter(|stage| !stage.ended().is_cancelled()) {
+            let executors = stage.executors_of_tasks();
+            load.running += executors.len();
+            load.busy.extend(executors);
+            load.waiting += stage.waiting();
+            load.wishes.extend(stage.wishes(SAMPLED_TASKS));
+            load.stages.push(stage.clone());
+        }
+        load
+    }
+
+    pub(super) fn dismiss(&self, executor: &str, reason: &str) {
+        if let Some(notices) = self.0.lock().notices.get(executor) {
+            let _ = notices.send(Err(refuse(reason)));
+        }
+    }
+
+    pub(super) fn close(&self, reason: &str) {
+        let mut state = self.0.lock();
+        state.elastic.get_or_insert_default().closed = Some(reason.into());
+        state.stages.values().for_each(|stage| stage.fail(reason.into()));
+        state.notices.values().for_each(|notices| drop(notices.send(Err(refuse(reason)))));
     }
 
     pub(super) fn expects(&self, application: &str, artifact: &Artifact) -> Result<(), Status> {
@@ -226,6 +307,11 @@ impl State {
         self.executors.send_modify(change);
         let live = self.executors.borrow();
         self.stages.values().for_each(|stage| stage.set_executors(&live));
+        self.note_change();
+    }
+
+    fn note_change(&self) {
+        self.elastic.iter().for_each(|elastic| elastic.changes.send_replace(()));
     }
 
     fn announce(&self, kind: notice::Kind) {

@@ -4,6 +4,7 @@ mod checklist;
 mod executors;
 mod hbase;
 mod metastore;
+mod queue;
 mod storage;
 mod tokens;
 
@@ -61,11 +62,13 @@ impl Doctor {
     }
 
     fn context(&self) -> Result<Context> {
-        // The user's values are checked before any is overridden.
-        self.job.builder()?.set("howdah.ui.enabled", "false").build()?;
-        let pinned = PINNED.iter().fold(self.job.builder()?, |builder, (key, value)| builder.set(*key, *value));
+        // On YARN, no executor would start without a task.
+        let builder = self.job.builder()?.set("howdah.dynamicAllocation.minExecutors", "1");
+        // The user's other values are checked before any is overridden.
+        builder.clone().set("howdah.ui.enabled", "false").build()?;
+        let pinned = PINNED.iter().fold(builder, |builder, (key, value)| builder.set(*key, *value));
         let timeout = format!("{}ms", self.timeout.as_millis().max(1));
-        pinned.set("howdah.network.timeout", timeout).handle_signals().build()
+        pinned.set("howdah.executor.wait", &timeout).set("howdah.network.timeout", timeout).handle_signals().build()
     }
 
     fn examine(&self, context: &Context, list: &mut Checklist) -> Result<()> {
@@ -85,6 +88,14 @@ impl Doctor {
         }
         metastore::examine(context, self.timeout, list)?;
         tokens::examine(context, self.timeout, list)?;
+        if self.job.is_on_yarn() {
+            // A driver in the cluster is in its queue already, and may have no right to ask about it.
+            if !self.job.is_cluster_mode() && !queue::examine(context, self.timeout, list)? {
+                return Ok(());
+            }
+            // Executors come to the DataNodes when a job needs them there.
+            survey.datanodes.clear();
+        }
         list.heading("Executors")?;
         executors::examine(context, &for_executors, &survey.datanodes, self.timeout, list)?;
         hbase::examine(

@@ -1,7 +1,7 @@
 //! A delegation token, and the service that gives it.
 
 use std::fmt;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
 use base64::Engine;
@@ -41,6 +41,16 @@ impl Token {
         let mut bytes = Vec::new();
         self.write(&mut bytes);
         URL_SAFE_NO_PAD.encode(bytes)
+    }
+
+    /// When a token of HDFS was issued, and how long renewals can make it last.
+    pub fn longest_life(&self) -> Option<(SystemTime, Duration)> {
+        // A version and three names come first.
+        let input = &mut self.identifier.get(1..).filter(|_| self.kind == "HDFS_DELEGATION_TOKEN")?;
+        (0..3).try_for_each(|_| read_bytes(input).map(drop))?;
+        let mut time = || Some(Duration::from_millis(varint::read(input).ok()?.try_into().ok()?));
+        let (issued, last) = (time()?, time()?);
+        Some((SystemTime::UNIX_EPOCH + issued, last.saturating_sub(issued)))
     }
 
     pub(super) fn read(input: &mut &[u8]) -> Option<Self> {

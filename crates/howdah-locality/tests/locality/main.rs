@@ -1,5 +1,6 @@
 //! Placement and grouping through the public API, on a clock that the tests move.
 
+mod allocating;
 mod grouping;
 mod placement_properties;
 mod placement_rules;

@@ -3,6 +3,7 @@
 //! An entry appears only once it has been verified, and with a fixed time of modification, so one that has been written
 //! to since is known without reading it. Whoever uses an entry holds a shared lock on it, which keeps it from eviction.
 
+use std::collections::HashMap;
 use std::fs::{self, File, FileTimes};
 use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
@@ -36,6 +37,8 @@ const DRAFT_GRACE: Duration = Duration::from_secs(10);
 pub struct ArtifactStore {
     dir: Arc<Path>,
     limit: u64,
+    /// Files outside the folder, by digest.
+    provided: Arc<HashMap<String, PathBuf>>,
 }
 
 /// An entry that stays until this is dropped.
@@ -59,9 +62,15 @@ impl ArtifactStore {
             if !found.is_dir() || found.uid() != user_id() || found.mode() & 0o077 != 0 {
                 return Err(io::Error::other(format!("{} is not this user's alone", dir.display())));
             }
-            Ok(Self { dir: dir.into(), limit })
+            Ok(Self { dir: dir.into(), limit, provided: Arc::default() })
         };
         open().map_err(Error::setup(format!("keep uploaded files in {} (howdah.artifacts.dir)", parent.display())))
+    }
+
+    /// Also holds `files`, by digest, which the caller has verified and keeps in place.
+    #[must_use]
+    pub fn providing(self, files: HashMap<String, PathBuf>) -> Self {
+        Self { provided: Arc::new(files), ..self }
     }
 
     /// Refuses artifacts that could never fit together.
@@ -79,6 +88,9 @@ impl ArtifactStore {
 
     /// The entry for `artifact`, if there is a sound one.
     pub fn hold(&self, artifact: &Artifact) -> Option<Held> {
+        if let Some(path) = self.provided.get(&artifact.sha256) {
+            return Some(Held { path: path.clone(), file: File::open(path).ok()?.into() });
+        }
         let path = is_digest(&artifact.sha256).then(|| self.dir.join(&artifact.sha256))?;
         let file = File::open(&path).ok()?;
         file.try_lock_shared().ok()?;

@@ -11,6 +11,7 @@ use crate::error::{Error, Result, root_cause};
 use crate::limits::MAX_MESSAGE_BYTES;
 use crate::proto::Version;
 use crate::proto::scheduler_client::SchedulerClient;
+use crate::proto::yarn_master_client::YarnMasterClient;
 
 /// The kernel accepts connections for a paused scheduler, so one that takes longer has a wrong address.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -45,6 +46,11 @@ impl SchedulerLink {
     /// For making one call.
     pub fn client(&self) -> SchedulerClient<Channel> {
         SchedulerClient::new(self.channel.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES)
+    }
+
+    /// For making one call to a scheduler that runs on YARN.
+    pub fn yarn_client(&self) -> YarnMasterClient<Channel> {
+        YarnMasterClient::new(self.channel.clone())
     }
 
     /// Explains the failure of the call that opens a session.

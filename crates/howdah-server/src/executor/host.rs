@@ -37,7 +37,7 @@ async fn resolve(scheduler: &str) -> SocketAddr {
 }
 
 /// Connecting a UDP socket picks the route and sends nothing.
-fn route_to(target: SocketAddr) -> std::io::Result<String> {
+pub(crate) fn route_to(target: SocketAddr) -> std::io::Result<String> {
     let any: IpAddr = if target.is_ipv4() { Ipv4Addr::UNSPECIFIED.into() } else { Ipv6Addr::UNSPECIFIED.into() };
     let socket = UdpSocket::bind((any, 0))?;
     socket.connect(target)?;

@@ -12,13 +12,14 @@ use parking_lot::Mutex;
 use super::tasks::{Tasks, Workshop};
 
 pub(super) struct Member {
+    id: Option<String>,
     workshop: Workshop,
     tasks: Mutex<Option<Arc<Tasks>>>,
 }
 
 impl Member {
-    pub(super) fn new(workshop: Workshop) -> Self {
-        Self { workshop, tasks: Mutex::default() }
+    pub(super) fn new(id: Option<String>, workshop: Workshop) -> Self {
+        Self { id, workshop, tasks: Mutex::default() }
     }
 
     /// Those of the session that is going on, if one is.
@@ -29,7 +30,7 @@ impl Member {
 
 impl Registrar for Member {
     fn id(&self) -> String {
-        uuid::Uuid::new_v4().simple().to_string()[..12].to_owned()
+        self.id.clone().unwrap_or_else(|| uuid::Uuid::new_v4().simple().to_string()[..12].to_owned())
     }
 
     fn begin(&self, session: &Session) -> Option<ExecutorRegistration> {

@@ -21,6 +21,7 @@ use tokio::sync::{Semaphore, oneshot};
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
+pub(crate) use self::host::route_to;
 use self::member::Member;
 use self::tasks::Workshop;
 use crate::runtime::ServiceRuntime;
@@ -32,6 +33,8 @@ const CLEANUP_TIMEOUT: Duration = Duration::from_secs(20);
 /// How to start an [`Executor`].
 #[derive(Clone, Debug)]
 pub struct ExecutorOptions {
+    /// What the cluster calls it, which suits only one that never rejoins. By default each session gets a new id.
+    pub id: Option<String>,
     /// `df://HOST:PORT`, or just `HOST:PORT`.
     pub scheduler: String,
     /// The address to listen on and to be dialled at. By default, the one from which the scheduler is reached.
@@ -46,7 +49,8 @@ pub struct ExecutorOptions {
     pub neighbours: u32,
     /// What callers must show, and what the executor shows to the scheduler and its peers.
     pub access: Access,
-    /// How long to keep trying to rejoin a lost scheduler; by default 10 minutes.
+    /// How long to keep trying to rejoin a lost scheduler; by default 10 minutes. With zero, it does not wait for its
+    /// first session either.
     pub rejoin_timeout: Duration,
     /// Its settings, which programs get too, and the stores for the SQL jobs of Ballista clients.
     pub plugin: Plugin,
@@ -55,6 +59,7 @@ pub struct ExecutorOptions {
 impl Default for ExecutorOptions {
     fn default() -> Self {
         Self {
+            id: None,
             scheduler: "df://127.0.0.1:50050".into(),
             host: None,
             port: 0,
@@ -123,7 +128,7 @@ async fn live(
     joined: oneshot::Sender<()>,
     stop: CancellationToken,
 ) -> Result<()> {
-    let ExecutorOptions { scheduler, host, port, cores, work_dir, neighbours, access, rejoin_timeout, plugin } =
+    let ExecutorOptions { id, scheduler, host, port, cores, work_dir, neighbours, access, rejoin_timeout, plugin } =
         options;
     let scheduler = scheduler_address(&scheduler)?;
     let host = host::choose(host, &scheduler).await?;
@@ -138,7 +143,7 @@ async fn live(
     let sql_runtime = sql_runtime.map_err(Error::setup(format!("prepare {} for spills", folder.display())))?;
     let slots = Arc::new(Semaphore::new(cores as usize));
     let workshop = Workshop { plugin, launcher: launcher.clone(), slots, compute, folder: folder.clone(), sql_runtime };
-    let member = Arc::new(Member::new(workshop));
+    let member = Arc::new(Member::new(id, workshop));
     let routes = launcher_routes(launcher.clone()).merge(flight::routes(&folder));
     let routes = routes.merge(control::routes(member.clone(), folder));
     let ended = tokio::select! {

@@ -22,7 +22,7 @@ use ballista_scheduler::state::executor_manager::ExecutorManager;
 use ballista_scheduler::state::task_manager::TaskLauncher;
 
 use howdah_ballista::ballista_55::{Plugin, endpoints};
-use howdah_ballista::parts::{BallistaScheduler, Codec, Policy, RDD_SESSION, scheduler_routes};
+use howdah_ballista::parts::{BallistaScheduler, Codec, Hub, Policy, RDD_SESSION, scheduler_routes};
 use howdah_protocol::limits::{MAX_MESSAGE_BYTES, NEVER};
 use howdah_protocol::net::{Dialer, refuse};
 use howdah_protocol::{Error, Result};
@@ -30,13 +30,13 @@ use howdah_protocol::{Error, Result};
 /// How long the REST API still shows a finished job. Its record takes memory for each of its tasks.
 const FINISHED_JOB_SECONDS: u64 = 300;
 
-/// Returns all that the scheduler serves.
+/// Returns all that the scheduler serves, and the plugin's part of it.
 pub(super) async fn start(
     address: SocketAddr,
     dialer: &Dialer,
     executor_timeout: Duration,
     plugin: &Plugin,
-) -> Result<Router> {
+) -> Result<(Router, Arc<Hub>)> {
     let mut config = SchedulerConfig {
         external_host: address.ip().to_string(),
         bind_host: address.ip().to_string(),
@@ -76,8 +76,8 @@ pub(super) async fn start(
     );
     ballista.init().await.map_err(failed)?;
     plugin.attend(policy.clone(), &ballista, sender);
-    let ours = scheduler_routes(plugin.hub(ballista.clone(), policy, dialer.clone(), executor_timeout)?);
-    Ok(routes(&ballista).merge(ours))
+    let hub = plugin.hub(ballista.clone(), policy, dialer.clone(), executor_timeout)?;
+    Ok((routes(&ballista).merge(scheduler_routes(hub.clone())), hub))
 }
 
 /// Ballista's gRPC service, its REST API and its Prometheus metrics.

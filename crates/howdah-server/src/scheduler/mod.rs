@@ -3,9 +3,12 @@
 mod ballista;
 
 use std::net::SocketAddr;
+use std::sync::Arc;
 use std::time::Duration;
 
+use axum::Router;
 use howdah_ballista::ballista_55::Plugin;
+use howdah_ballista::parts::Hub;
 use howdah_protocol::limits::{DEFAULT_TIMEOUT, NEVER};
 use howdah_protocol::net::{Access, Dialer, Listener};
 use howdah_protocol::{Error, Result};
@@ -51,12 +54,17 @@ pub struct Scheduler {
 impl Scheduler {
     /// Returns once the port is open.
     pub async fn start(options: SchedulerOptions) -> Result<Self> {
+        Ok(Self::start_with(options, Router::new()).await?.0)
+    }
+
+    /// Serves `more` too.
+    pub(crate) async fn start_with(options: SchedulerOptions, more: Router) -> Result<(Self, Arc<Hub>)> {
         let timeout = options.executor_timeout.min(NEVER);
         if timeout.is_zero() {
             return Err(Error::Settings("a timeout of zero would give every executor up at once".into()));
         }
         let runtime = ServiceRuntime::new("howdah-scheduler", THREADS)?;
-        let (listener, routes) = runtime
+        let (listener, (routes, hub)) = runtime
             .run(async move {
                 let listener = Listener::bind(&options.bind, &options.access).await?;
                 let dialer = Dialer::new(&options.access, timeout)?;
@@ -65,8 +73,8 @@ impl Scheduler {
             })
             .await?;
         let address = listener.address();
-        runtime.handle().spawn(listener.serve(routes, timeout));
-        Ok(Self { address, _runtime: runtime })
+        runtime.handle().spawn(listener.serve(routes.merge(more), timeout));
+        Ok((Self { address, _runtime: runtime }, hub))
     }
 
     /// Where it listens.

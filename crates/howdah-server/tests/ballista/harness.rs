@@ -177,7 +177,7 @@ pub(crate) async fn run(cluster: &Cluster, request: StageRequest) -> Vec<Result<
             }
             TaskEvent::Printed { .. } => continue,
             TaskEvent::Finished { task, outcome } => (task, Ok(outcome)),
-            TaskEvent::Lost { task, reason } => (task, Err(reason)),
+            TaskEvent::Lost { task, reason, .. } => (task, Err(reason)),
         };
         assert!(started[task] && ends[task].replace(end).is_none(), "task {task} ended out of turn");
     }

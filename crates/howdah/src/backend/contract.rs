@@ -9,6 +9,8 @@ use howdah_core::wire::Peer;
 use howdah_protocol::{ExecutorInfo, StageRequest, TaskEvent};
 use howdah_shuffle::FileRange;
 
+use super::yarn::Link;
+
 /// It ends when each task has finished or been lost, or after an error. Dropping it cancels the tasks.
 pub(crate) type Events = BoxStream<'static, Result<TaskEvent>>;
 
@@ -32,6 +34,11 @@ pub(crate) trait Backend: Send + Sync {
 
     /// Has `executor` drop the shuffle, cached data or blob that has this id.
     async fn release(&self, executor: &ExecutorInfo, id: u64) -> Result<()>;
+
+    /// The application's master, if it runs on YARN.
+    fn yarn(&self) -> Option<&Link> {
+        None
+    }
 
     /// Cancels all tasks and ends the application.
     async fn shutdown(&self);

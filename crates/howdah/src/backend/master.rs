@@ -30,6 +30,8 @@ pub(crate) enum Master {
         /// Its host and port.
         address: String,
     },
+    /// `yarn`: a scheduler of this application's own, whose executors YARN starts.
+    Yarn,
 }
 
 impl Default for Master {
@@ -58,10 +60,12 @@ impl FromStr for Master {
         {
             let executors = count(executors, "executors", MAX_LOCAL_EXECUTORS)?;
             Ok(Self::LocalCluster { executors, cores: count(cores, "cores", MAX_CORES)? })
+        } else if text == "yarn" {
+            Ok(Self::Yarn)
         } else if text.starts_with("df://") {
             Ok(Self::Remote { address: scheduler_address(text)? })
         } else {
-            Err(bad("write local[CORES], local-cluster[EXECUTORS,CORES] or df://HOST:PORT"))
+            Err(bad("write local[CORES], local-cluster[EXECUTORS,CORES], df://HOST:PORT or yarn"))
         }
     }
 }
@@ -72,6 +76,7 @@ impl fmt::Display for Master {
             Self::Local { cores } => write!(f, "local[{cores}]"),
             Self::LocalCluster { executors, cores } => write!(f, "local-cluster[{executors},{cores}]"),
             Self::Remote { address } => write!(f, "df://{address}"),
+            Self::Yarn => f.write_str("yarn"),
         }
     }
 }
@@ -82,7 +87,7 @@ mod tests {
 
     #[test]
     fn masters_parse_and_print() {
-        for text in ["local[3]", "local-cluster[3,1]", "df://scheduler.example:50050", "df://[::1]:1"] {
+        for text in ["local[3]", "local-cluster[3,1]", "df://scheduler.example:50050", "df://[::1]:1", "yarn"] {
             assert_eq!(text.parse::<Master>().unwrap().to_string(), text);
         }
         for text in ["local", "local[*]"] {

@@ -7,6 +7,7 @@ mod servers;
 mod shipment;
 mod threads;
 mod wire;
+pub(crate) mod yarn;
 
 pub(crate) use contract::Backend;
 pub(crate) use master::Master;

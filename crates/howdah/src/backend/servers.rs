@@ -1,4 +1,4 @@
-//! The servers of a `local-cluster`: the stock `howdah` program, with a secret that no one else knows.
+//! The servers that a driver starts for itself: the stock `howdah` program, with a secret that no one else knows.
 
 use std::io;
 use std::path::PathBuf;
@@ -26,10 +26,10 @@ pub(super) struct Servers {
     executors: Vec<Server>,
 }
 
-struct Server {
+pub(super) struct Server {
     name: String,
     program: PathBuf,
-    child: Child,
+    pub(super) child: Child,
     /// Kept apart from `child`, which closes its pipe when it is waited for.
     tie: Option<AbortOnDropHandle<io::Result<()>>>,
 }
@@ -42,20 +42,21 @@ impl Servers {
         patience: Duration,
         configuration: &Configuration,
     ) -> Result<Self> {
-        let named = || std::env::var_os("HOWDAH_PROGRAM").filter(|program| !program.is_empty()).map(PathBuf::from);
-        let (program, access) = (program.or_else(named).unwrap_or_else(|| "howdah".into()), Access::default());
+        let access = Access::default();
         let settings = configuration.entries().into_iter().collect();
-        let tie = Tie { secret: access.reveal_secret().into(), settings, executors };
-        let start = |name, args: &[&str]| Server::start(name, program.clone(), args, tie.clone());
+        let tie = Tie { secret: access.reveal_secret().into(), settings, executors, yarn: None };
+        let start = |name, args: &[&str]| Server::start(name, program.clone(), args, tie.clone(), Stdio::piped());
 
         let seconds = patience.as_millis().div_ceil(1000).min(u32::MAX.into()).to_string();
-        let mut scheduler =
-            start("scheduler".into(), &["scheduler", "--bind=127.0.0.1:0", "--executor-timeout", &seconds])?;
+        let mut scheduler = start(
+            "local-cluster scheduler".into(),
+            &["scheduler", "--bind=127.0.0.1:0", "--executor-timeout", &seconds],
+        )?;
         let address = scheduler.address().await?;
         let executor = |index| {
             let (host, cores) = (format!("127.0.0.{}", index + 2), cores.to_string());
             start(
-                format!("executor on {host}"),
+                format!("local-cluster executor on {host}"),
                 &["executor", "--scheduler", &address, "--host", &host, "--cores", &cores],
             )
         };
@@ -83,15 +84,24 @@ impl Servers {
 }
 
 impl Server {
-    fn start(name: String, program: PathBuf, args: &[&str], tie: Tie) -> Result<Self> {
+    /// Runs `program`, or else the `howdah` that the environment leads to.
+    pub(super) fn start(
+        name: String,
+        program: Option<PathBuf>,
+        args: &[&str],
+        tie: Tie,
+        stdout: Stdio,
+    ) -> Result<Self> {
+        let named = || std::env::var_os("HOWDAH_PROGRAM").filter(|program| !program.is_empty()).map(PathBuf::from);
+        let program = program.or_else(named).unwrap_or_else(|| "howdah".into());
         let mut command = Command::new(&program);
-        command.args(args).arg("--tied").stdin(Stdio::piped()).stdout(Stdio::piped());
+        command.args(args).arg("--tied").stdin(Stdio::piped()).stdout(stdout);
         // That of some other cluster.
         command.env_remove("HOWDAH_SECRET");
         // Out of reach of the terminal's Ctrl-C, so that the driver can cancel its tasks in order.
         let mut child = command.process_group(0).spawn().map_err(|error| {
             Error::Settings(format!(
-                "local-cluster needs the `howdah` program, and cannot run {}: {error}; put it on PATH, or name it in \
+                "the {name} needs the `howdah` program, and cannot run {}: {error}; put it on PATH, or name it in \
                  HOWDAH_PROGRAM",
                 program.display()
             ))
@@ -101,7 +111,7 @@ impl Server {
     }
 
     /// What a scheduler prints once it listens.
-    async fn address(&mut self) -> Result<String> {
+    pub(super) async fn address(&mut self) -> Result<String> {
         let mut lines = BufReader::new(self.child.stdout.take().expect("it is piped")).lines();
         match timeout(START_PATIENCE, lines.next_line()).await {
             Ok(Ok(Some(line))) if line.parse::<std::net::SocketAddr>().is_ok() => Ok(line),
@@ -123,7 +133,7 @@ impl Server {
         Error::Spawned { server: self.name.clone(), problem, program: self.program.display().to_string() }
     }
 
-    async fn stop(mut self) {
+    pub(super) async fn stop(mut self) {
         self.tie = None;
         let _ = timeout(tie::GRACE, self.child.wait()).await;
         let _ = self.child.kill().await;

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
+use howdah_core::settings::Settings;
 use howdah_core::{Result, classify};
 use howdah_protocol::artifacts::{ArtifactStore, Upload};
 
@@ -37,10 +38,10 @@ impl Shipment {
     }
 
     /// The program, and then the files.
-    pub(super) async fn uploads(
-        &self,
-        notes: Option<&ArtifactStore>,
-    ) -> howdah_protocol::Result<(Upload, Vec<Upload>)> {
+    pub(super) async fn uploads(&self, settings: &Settings) -> howdah_protocol::Result<(Upload, Vec<Upload>)> {
+        // Only for its notes of digests, which a driver can do without.
+        let notes = ArtifactStore::open(&settings.artifact_dir, u64::MAX).ok();
+        let notes = notes.as_ref();
         let called = PathBuf::from(std::env::args_os().next().unwrap_or_default());
         let name = called.file_name().and_then(|name| name.to_str()).unwrap_or("program");
         // This leads to the running program even after a rebuild has replaced its file.

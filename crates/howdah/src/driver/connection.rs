@@ -3,6 +3,7 @@
 use super::Driver;
 use super::credentials::Courier;
 use super::ids::Ids;
+use crate::backend::yarn::Link;
 use crate::backend::{Backend, Master, Remote, Threads, peer};
 use crate::report::History;
 use crate::roles;
@@ -78,6 +79,7 @@ impl Connection {
                 Box::new(Remote::start(*executors, *cores, shipment, settings, configuration).await?)
             }
             Master::Remote { address } => Box::new(Remote::connect(address, shipment, settings).await?),
+            Master::Yarn => Box::new(Remote::on_yarn(shipment, settings, configuration, &driver.history).await?),
         };
         let cluster: Arc<dyn Backend> = cluster.into();
         let courier = if matches!(driver.master, Master::Local { .. }) {
@@ -132,6 +134,10 @@ impl Connection {
 
     pub(crate) fn executors(&self) -> Vec<ExecutorInfo> {
         self.cluster.executors()
+    }
+
+    pub(crate) fn yarn(&self) -> Option<&Link> {
+        self.cluster.yarn()
     }
 
     pub(crate) fn live(&self) -> Live {
@@ -190,7 +196,9 @@ fn executor_settings(configuration: &Configuration, driver: &Driver) -> Vec<(Str
         if configuration.shares_secrets() { configuration.entries() } else { configuration.shareable_entries() };
     entries.extend(driver.settings.shuffle_dir.as_ref().map(|dir| ("howdah.shuffle.dir".into(), dir.to_string())));
     // Between machines LZ4 is quicker than the network.
-    if matches!(driver.master, Master::Remote { .. }) && configuration.get("howdah.shuffle.compress").is_none() {
+    if matches!(driver.master, Master::Remote { .. } | Master::Yarn)
+        && configuration.get("howdah.shuffle.compress").is_none()
+    {
         entries.push(("howdah.shuffle.compress".into(), "true".into()));
     }
     entries

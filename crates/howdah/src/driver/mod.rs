@@ -31,6 +31,8 @@ use howdah_core::classify;
 use howdah_core::settings::Settings;
 use howdah_core::worker::Connectors;
 use howdah_hadoop::FileSystems;
+use howdah_protocol::limits::NEVER;
+use howdah_protocol::proto::FinalStatus;
 use ids::Ids;
 use parking_lot::Mutex;
 use std::any::Any;
@@ -38,8 +40,11 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::time::Duration;
 use tokio_util::sync::CancellationToken;
 use totals::Accumulators;
+
+const EXECUTOR_WAIT: Duration = Duration::from_secs(30);
 
 /// What a [`crate::Context`] and its clones share.
 pub(crate) struct Driver {
@@ -132,6 +137,11 @@ impl Driver {
         self.connection.lock().clone()
     }
 
+    /// How long a job waits while there is no executor. On YARN that is a queue doing its work, so it has no limit.
+    pub(crate) fn executor_wait(&self) -> Duration {
+        self.settings.executor_wait.unwrap_or(if self.master == Master::Yarn { NEVER } else { EXECUTOR_WAIT })
+    }
+
     pub(crate) fn busy(&self) -> Busy<'_> {
         self.busy.fetch_add(1, Ordering::SeqCst);
         Busy(self)
@@ -159,12 +169,25 @@ impl Driver {
         self.busy.load(Ordering::SeqCst) > 0
     }
 
+    /// Has YARN show the application as failed, unless it was interrupted.
+    pub(crate) fn note_failure(&self, reason: &str) {
+        let connection = self.connected().filter(|_| !self.stopped.is_cancelled());
+        connection.iter().filter_map(|it| it.yarn()).for_each(|link| link.judge(FinalStatus::Failed, reason));
+    }
+
     /// Ends the application: its data goes, and so does a cluster that this process started.
     pub(crate) fn stop(&self) -> Result<()> {
+        let verdict = match self.history.last_failure() {
+            _ if self.stopped.is_cancelled() => (FinalStatus::Killed, "the driver was interrupted".into()),
+            _ if std::thread::panicking() => (FinalStatus::Failed, "the driver panicked".into()),
+            Some(failure) => (FinalStatus::Failed, failure),
+            None => (FinalStatus::Succeeded, String::new()),
+        };
         self.interrupt();
         // Held throughout, so that a second caller cannot end the process before the first is done.
         let mut connection = self.connection.lock();
         if let Some(connection) = connection.take() {
+            connection.yarn().into_iter().for_each(|link| link.judge(verdict.0, &verdict.1));
             block_on(connection.close(&self.history));
         }
         self.file_systems.configuration().keyring().dismiss_issuers();

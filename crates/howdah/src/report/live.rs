@@ -9,12 +9,12 @@ use howdah_core::classify;
 use howdah_core::settings::Settings;
 use parking_lot::Mutex;
 use std::io::IsTerminal;
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 
 const QUIET_MS: u64 = 1000;
 const FRAME: Duration = Duration::from_millis(200);
-const FREE_LOOPBACK_PORT: &str = "127.0.0.1:0";
 
 /// Whoever locks both this and the record locks this first.
 #[derive(Default)]
@@ -66,7 +66,7 @@ impl Live {
             drop(state);
             self.is_long = true;
             if std::mem::take(&mut self.page_is_due) {
-                self.serve_page(record);
+                self.serve_page(Ipv4Addr::LOCALHOST.into(), record);
             }
             if let Some(shown) = &mut self.bars {
                 shown.draw(bars);
@@ -75,8 +75,16 @@ impl Live {
         self.bars.is_some() || self.page_is_due
     }
 
-    fn serve_page(&mut self, record: &Arc<Record>) {
-        self.server = Server::start(FREE_LOOPBACK_PORT, record.clone())
+    pub(super) fn page_url(&mut self, host: IpAddr, record: &Arc<Record>) -> Option<String> {
+        self.page_is_due = false;
+        if self.server.is_none() {
+            self.serve_page(host, record);
+        }
+        Some(self.server.as_ref()?.url.clone())
+    }
+
+    fn serve_page(&mut self, host: IpAddr, record: &Arc<Record>) {
+        self.server = Server::start(&SocketAddr::new(host, 0).to_string(), record.clone())
             .inspect_err(|error| tracing::warn!("cannot serve the job page: {error}"))
             .ok();
         match &self.server {

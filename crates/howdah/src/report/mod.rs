@@ -28,6 +28,7 @@ use model::{JobRecord, StageRecord, TaskRecord};
 use parking_lot::Mutex;
 use record::Record;
 use std::fmt::Display;
+use std::net::IpAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
@@ -63,6 +64,21 @@ impl History {
     pub(crate) fn show(&self, settings: &Settings, master: impl Display) -> Result<()> {
         self.record.state.lock().report.master = master.to_string();
         Live::start(&self.live, &self.record, settings)
+    }
+
+    /// The URL of the job page, which is served on `host` from now on unless it has a place already.
+    pub(crate) fn page_url(&self, host: IpAddr) -> Option<String> {
+        self.live.lock().page_url(host, &self.record)
+    }
+
+    /// The same record, for warnings from other threads. It writes no file.
+    pub(crate) fn share(&self) -> Self {
+        Self { file: None, record: self.record.clone(), live: self.live.clone() }
+    }
+
+    /// The error of the job that began last.
+    pub(crate) fn last_failure(&self) -> Option<String> {
+        self.record.state.lock().report.jobs.values().next_back()?.error.clone()
     }
 
     /// Ends the live views, and writes the file in its final form.

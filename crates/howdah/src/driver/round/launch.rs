@@ -103,6 +103,7 @@ impl<'a> Round<'a> {
         if let (Some(host), Some(executor)) =
             (hosts.first(), live.executors.values().map(|executor| &executor.host).min())
             && whole_stage
+            && self.job.connection.yarn().is_none()
             && !hosts.iter().copied().any(beside)
         {
             self.job.driver.history.warn(format!(

@@ -31,11 +31,16 @@ impl Round<'_> {
                 Ok(())
             }
             TaskEvent::Finished { task, outcome } => self.finished(first + task, encoding::from_bytes(&outcome)?).await,
-            TaskEvent::Lost { task, reason } => {
+            TaskEvent::Lost { task, reason, with_executor } => {
                 let error = classify::transient(ErrorKind::Cluster, reason);
                 let Some(running) = self.end(first + task, Status::Lost, &Notes::default(), Some(&error)) else {
                     return Ok(());
                 };
+                // The master counts failed containers, and so ends a job whose tasks keep destroying them.
+                if with_executor && self.job.driver.master == Master::Yarn {
+                    self.run_again(first + task);
+                    return Ok(());
+                }
                 self.failed(first + task, running.executor, None, error)
             }
         }
@@ -73,6 +78,9 @@ impl Round<'_> {
         notes.warnings.into_iter().for_each(|warning| self.job.driver.history.warn(warning));
         notes.skipped_files.into_iter().for_each(|(path, error)| self.job.driver.history.skip_file(path, error));
         for (partition, executor, holds) in notes.cached {
+            if holds {
+                self.note_holder(partition.rdd, &executor);
+            }
             // The cache's id follows the RDD's own.
             let mut earlier = self.walk.rdds.range(..partition.rdd).rev().map(|(_, seen)| seen);
             if let Some(seen) = earlier.find(|seen| seen.storage.is_some_and(|storage| storage.0 == partition.rdd)) {
@@ -96,6 +104,10 @@ impl Round<'_> {
     async fn succeeded(&mut self, attempt: usize, returned: Returned, executor: Peer) -> Result<()> {
         let stored = matches!(returned, Returned::Stored(..));
         self.stored_results |= stored;
+        if self.job.connection.shared.is_none() {
+            let shuffle = matches!(self.stage.target, Target::Shuffle(_)).then_some(self.stage.scope);
+            shuffle.into_iter().chain(stored.then_some(self.results_id)).for_each(|id| self.note_holder(id, &executor));
+        }
         if !self.pending.contains_key(&self.attempts[attempt].partition) {
             return Ok(());
         }
@@ -150,14 +162,30 @@ impl Round<'_> {
         Ok(())
     }
 
-    /// `host` is given unless `error` names it.
-    fn failed(&mut self, attempt: usize, executor: String, host: Option<String>, error: Error) -> Result<()> {
+    fn note_holder(&self, id: u64, executor: &Peer) {
+        self.job.connection.yarn().into_iter().for_each(|link| link.note_holder(id, &executor.id));
+    }
+
+    /// Gives an attempt up. If its task is still wanted, returns its partition and whether it has another attempt.
+    fn withdraw(&mut self, attempt: usize) -> Option<(usize, bool)> {
         let partition = self.attempts[attempt].partition;
-        let Some(pending) = self.pending.get_mut(&partition) else { return Ok(()) };
+        let pending = self.pending.get_mut(&partition)?;
         pending.attempts.retain(|other| *other != attempt);
         let has_rival = !pending.attempts.is_empty();
         self.unwant(attempt);
+        Some((partition, has_rival))
+    }
 
+    /// For an attempt whose loss does not count against its task.
+    fn run_again(&mut self, attempt: usize) {
+        if let Some((partition, false)) = self.withdraw(attempt) {
+            self.retries.push((Instant::now(), partition));
+        }
+    }
+
+    /// `host` is given unless `error` names it.
+    fn failed(&mut self, attempt: usize, executor: String, host: Option<String>, error: Error) -> Result<()> {
+        let Some((partition, has_rival)) = self.withdraw(attempt) else { return Ok(()) };
         let failures = self.stage.failures.entry(partition).or_default();
         failures.count += 1;
         failures.executors.push(executor);

@@ -1,6 +1,7 @@
 //! What a round does as time passes: retries, speculative copies, and giving up on a cluster with no executor.
 
 use super::Round;
+use crate::backend::Master;
 use crate::{ErrorKind, Result};
 use howdah_core::classify;
 
@@ -43,15 +44,15 @@ impl Round<'_> {
     fn count_executors(&mut self, now: Instant) -> Result<usize> {
         let (count, driver) = (self.job.connection.executors().len(), self.job.driver);
         self.without_executors_since = (count == 0).then(|| self.without_executors_since.unwrap_or(now));
-        let patience = driver.settings.executor_wait;
+        let patience = driver.executor_wait();
         if self.without_executors_since.is_none_or(|since| now - since < patience) {
             return Ok(count);
         }
-        let message = format!(
-            "{} has had no executor for {patience:?} (howdah.executor.wait); start one with `howdah executor \
-             --scheduler df://HOST:PORT`, or see in its output why it ended",
-            driver.master,
-        );
+        let fix = match driver.master {
+            Master::Yarn => "`howdah doctor` shows whether its queue has room",
+            _ => "start one with `howdah executor --scheduler df://HOST:PORT`, or see in its output why it ended",
+        };
+        let message = format!("{} has had no executor for {patience:?} (howdah.executor.wait); {fix}", driver.master);
         Err(classify::permanent(ErrorKind::Cluster, message))
     }
 }

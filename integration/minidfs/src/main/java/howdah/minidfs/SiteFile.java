@@ -8,10 +8,10 @@ import java.util.Map;
 import org.apache.hadoop.conf.Configuration;
 
 /** Writes settings in Hadoop's XML. */
-final class SiteFile {
+public final class SiteFile {
   private SiteFile() {}
 
-  static void write(Path file, Map<String, String> settings) throws IOException {
+  public static void write(Path file, Map<String, String> settings) throws IOException {
     Configuration site = new Configuration(false);
     settings.forEach(site::set);
     try (OutputStream out = Files.newOutputStream(file)) {
