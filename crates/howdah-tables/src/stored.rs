@@ -1,7 +1,9 @@
 //! What Parquet, ORC and Avro share: each file names its own columns, and may be cut at any byte.
 
+use std::cell::Cell;
 use std::fmt::Display;
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::Once;
 
 use arrow::array::{ArrayRef, RecordBatch, new_null_array};
 use arrow::datatypes::{FieldRef, Fields, SchemaRef};
@@ -115,10 +117,23 @@ fn refuse_conflict(
     }
 }
 
-/// Runs a step of a library that panics on some damage. A panic is the fault of the `format` file, at byte `offset`.
+/// Runs a step of a library that panics on some damage. A panic is the fault of the `format` file, at byte `offset`,
+/// and is not printed.
 pub(crate) fn guarded<T>(path: &FilePath, offset: u64, format: &str, step: impl FnOnce() -> T) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(step))
-        .map_err(|_| Error::corrupt(path, offset, format_args!("its bytes are not valid {format}")))
+    thread_local!(static IS_GUARDED: Cell<bool> = const { Cell::new(false) });
+    static HOOK: Once = Once::new();
+    HOOK.call_once(|| {
+        let previous = panic::take_hook();
+        panic::set_hook(Box::new(move |info| {
+            if !IS_GUARDED.get() {
+                previous(info)
+            }
+        }));
+    });
+    let was_guarded = IS_GUARDED.replace(true);
+    let outcome = panic::catch_unwind(AssertUnwindSafe(step));
+    IS_GUARDED.set(was_guarded);
+    outcome.map_err(|_| Error::corrupt(path, offset, format_args!("its bytes are not valid {format}")))
 }
 
 /// A batch of `schema`. `stored` gives the file's values for the column at a position, if it has that column.

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use orc_prost::Message;
 use orc_rust::compression::{Compression, Decompressor};
 use orc_rust::proto::r#type::Kind;
-use orc_rust::proto::{CompressionKind, Footer, PostScript, Type};
+use orc_rust::proto::{CompressionKind, Footer, Metadata, PostScript, Type};
 use orc_rust::reader::metadata::{FileMetadata, read_metadata};
 
 /// A chunk's header has 23 bits for its length.
@@ -44,14 +44,15 @@ impl Packing {
 
     /// What `orc-rust` must know to decode the stripes of a file with these `types`.
     pub(super) fn metadata(&self, types: Vec<Type>) -> Result<FileMetadata, String> {
-        let mut tail = Bytes::from(self.tail(&Footer { types, ..Footer::default() }));
+        let mut tail = Bytes::from(self.tail(&Metadata::default(), &Footer { types, ..Footer::default() }));
         read_metadata(&mut tail).map_err(|error| error.to_string())
     }
 
-    /// The end of a file with this `footer` and no statistics.
-    pub(super) fn tail(&self, footer: &Footer) -> Vec<u8> {
-        let mut tail = self.pack(footer);
-        let (footer_length, metadata_length) = (Some(tail.len() as u64), Some(0));
+    /// The end of a file with these `statistics` of its stripes, and this `footer`.
+    pub(super) fn tail(&self, statistics: &Metadata, footer: &Footer) -> Vec<u8> {
+        let parts = [self.pack(statistics), self.pack(footer)];
+        let ([metadata_length, footer_length], mut tail) =
+            (parts.each_ref().map(|it| Some(it.len() as u64)), parts.concat());
         let postscript = PostScript { footer_length, metadata_length, ..self.postscript.clone() }.encode_to_vec();
         tail.extend(&postscript);
         tail.push(postscript.len() as u8);

@@ -9,6 +9,7 @@ mod read;
 mod statistics;
 mod stripe;
 mod tail;
+mod tally;
 mod time;
 mod types;
 mod write;

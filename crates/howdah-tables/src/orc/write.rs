@@ -8,10 +8,11 @@ use arrow::datatypes::{DataType, FieldRef, SchemaRef, TimeUnit};
 use bytes::Bytes;
 use orc_rust::ArrowWriterBuilder;
 use orc_rust::compression::CompressionType;
-use orc_rust::proto::{CalendarKind, Footer, StringPair, StripeFooter, StripeInformation};
+use orc_rust::proto::{CalendarKind, Footer, Metadata, StringPair, StripeFooter, StripeInformation, StripeStatistics};
 use serde::{Deserialize, Serialize};
 
 use super::messages::Packing;
+use super::tally::{Tally, describe};
 use super::time;
 use super::types::SPARK_TYPE;
 use crate::adapt::{batch_of, retag};
@@ -50,8 +51,11 @@ pub(crate) struct OrcWriter<W> {
     schema: SchemaRef,
     given: SchemaRef,
     stripes: Vec<StripeInformation>,
+    statistics: Metadata,
+    in_file: Vec<Tally>,
     length: u64,
     /// The next stripe.
+    in_stripe: Vec<Tally>,
     held: Vec<RecordBatch>,
     bytes: usize,
     most_bytes: usize,
@@ -93,6 +97,9 @@ impl<W: Write> OrcWriter<W> {
             out,
             options: options.clone(),
             given: change_scalars(schema.fields(), |it| library_type(it).unwrap_or(DataType::Null)),
+            statistics: Metadata::default(),
+            in_file: vec![Tally::default(); schema.fields().len()],
+            in_stripe: vec![Tally::default(); schema.fields().len()],
             schema,
             stripes: Vec::new(),
             length: MAGIC.len() as u64,
@@ -104,17 +111,20 @@ impl<W: Write> OrcWriter<W> {
 
     pub(crate) fn write(&mut self, batch: &RecordBatch) -> Result<()> {
         let zone = &self.options.zone;
-        let convert = |(column, field): (&ArrayRef, &FieldRef)| {
-            let given = to_legacy(column, zone).and_then(|column| match field.data_type() {
-                DataType::Timestamp(..) => Ok(Arc::new(time::for_library(&column, zone)?) as ArrayRef),
-                other if other == column.data_type() => Ok(column),
-                other => retag(&column, other.clone()),
+        let mut columns = Vec::new();
+        for ((column, field), tally) in batch.columns().iter().zip(self.given.fields()).zip(&mut self.in_stripe) {
+            let given = to_legacy(column, zone).and_then(|column| {
+                let stored = match field.data_type() {
+                    DataType::Timestamp(..) => Arc::new(time::for_library(&column, zone)?) as ArrayRef,
+                    other if other == column.data_type() => column.clone(),
+                    other => retag(&column, other.clone())?,
+                };
+                tally.add(&Tally::of(if stored.data_type().is_integer() { &stored } else { &column })?);
+                Ok(stored)
             });
-            given.map_err(|cause| Error::unwritable(field.name(), cause))
-        };
-        let columns = batch.columns().iter().zip(self.given.fields()).map(convert).collect::<Result<Vec<_>>>()?;
-        for column in &columns {
-            self.bytes += column.to_data().get_slice_memory_size()?;
+            let given = given.map_err(|cause| Error::unwritable(field.name(), cause))?;
+            self.bytes += given.to_data().get_slice_memory_size()?;
+            columns.push(given);
         }
         self.held.push(batch_of(&self.given, columns, batch.num_rows())?);
         if self.bytes >= self.most_bytes {
@@ -126,16 +136,16 @@ impl<W: Write> OrcWriter<W> {
     pub(crate) fn finish(mut self) -> Result<W> {
         let (packing, mut footer) = self.end_stripe()?;
         for (own, field) in footer.types[1..].iter_mut().zip(self.schema.fields()) {
-            let is_number = |data_type: &DataType| data_type.is_integer();
-            if library_type(field.data_type()).is_some_and(|given| is_number(&given) && given != *field.data_type()) {
+            if library_type(field.data_type()).is_some_and(|given| given.is_integer() && given != *field.data_type()) {
                 let name = type_name(field.data_type()).to_lowercase();
                 own.attributes.push(StringPair { key: Some(SPARK_TYPE.into()), value: Some(name) });
             }
         }
+        footer.statistics = describe(&self.in_file, &self.given, &self.options.zone);
         footer.set_calendar(CalendarKind::JulianGregorian);
         footer.number_of_rows = Some(self.stripes.iter().map(StripeInformation::number_of_rows).sum());
         (footer.stripes, footer.content_length) = (self.stripes, Some(self.length));
-        self.out.write_all(&packing.tail(&footer))?;
+        self.out.write_all(&packing.tail(&self.statistics, &footer))?;
         Ok(self.out)
     }
 
@@ -157,6 +167,9 @@ impl<W: Write> OrcWriter<W> {
             let (offset, footer_length) = (Some(self.length), Some(own.len() as u64));
             self.stripes.push(StripeInformation { offset, footer_length, ..stripe.clone() });
             self.length += stripe.data_length() + own.len() as u64;
+            let col_stats = describe(&self.in_stripe, &self.given, &self.options.zone);
+            self.statistics.stripe_stats.push(StripeStatistics { col_stats });
+            self.in_file.iter_mut().zip(&mut self.in_stripe).for_each(|(all, own)| all.add(&std::mem::take(own)));
         }
         Ok((packing, footer))
     }

@@ -31,7 +31,6 @@ pub(super) enum Source {
     EachFile(EachFile),
     /// The name of a format, and all else about a table that is opened when a job first needs it.
     Path(String, #[serde(skip)] Definition),
-    #[cfg_attr(not(feature = "hive"), expect(dead_code))]
     Opened(#[serde(skip)] Option<Arc<Table>>),
 }
 
