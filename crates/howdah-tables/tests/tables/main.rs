@@ -1,9 +1,19 @@
 //! Tables on local disk, through the public API.
 
+#[cfg(feature = "avro")]
+mod avro;
 mod csv;
+#[cfg(all(feature = "avro", feature = "orc"))]
+mod damage;
+#[cfg(feature = "delta")]
+mod delta;
 mod folders;
+mod hive_text;
 mod json;
+#[cfg(feature = "orc")]
+mod orc;
 mod parquet_files;
+mod partitions;
 mod pruning;
 mod writing;
 
@@ -93,20 +103,29 @@ impl Fixture {
         RUNTIME.block_on(Table::open(&FileSystems::new(self.settings.clone()), self.definition.clone()))
     }
 
-    /// The rows as JSON, with `'` for `"`. Files are cut every `cut` bytes, and `projection` may choose columns.
-    fn scan(&self, cut: u64, projection: Option<&[usize]>) -> Result<Vec<String>> {
+    /// Files are cut every `cut` bytes, and `projection` may choose columns.
+    fn batches(&self, cut: u64, projection: Option<&[usize]>) -> Result<Vec<RecordBatch>> {
         let table = self.open()?;
         let projection = projection.map_or_else(|| Vec::from_iter(0..table.schema().fields().len()), Vec::from);
         let scan = table.scan(projection, self.zone).with_condition(self.condition.clone()).with_batch_rows(3);
         let input = ReadContext::new(FileSystems::new(self.settings.clone()), RUNTIME.handle().clone());
-        let mut text = Vec::new();
+        let mut batches = Vec::new();
         for file in table.files() {
             for start in (0..file.length).step_by(cut as usize) {
                 let split = InputSplit::of_range(file, start..file.length.min(start.saturating_add(cut)));
                 for batch in scan.clone().read(&split, input.clone()) {
-                    write_json_lines(&batch?, "UTC", false, &mut text)?;
+                    batches.push(batch?);
                 }
             }
+        }
+        Ok(batches)
+    }
+
+    /// The same rows as JSON, with `'` for `"`.
+    fn scan(&self, cut: u64, projection: Option<&[usize]>) -> Result<Vec<String>> {
+        let mut text = Vec::new();
+        for batch in self.batches(cut, projection)? {
+            write_json_lines(&batch, "UTC", false, &mut text)?;
         }
         Ok(String::from_utf8(text).unwrap().lines().map(|line| line.replace('"', "'")).collect())
     }

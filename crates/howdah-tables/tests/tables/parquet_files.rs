@@ -195,3 +195,14 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_variant_is_refused_by_name_and_its_neighbours_are_read() {
+    let variant = column(fields(&[("value", Binary), ("metadata", Binary)]), "{'value':'00','metadata':'010000'}");
+    let schema = r#"{"type":"struct","fields":[{"name":"id","type":"integer"},{"name":"v","type":"variant"}]}"#;
+    let noted = KeyValue::new("org.apache.spark.sql.parquet.row.metadata".into(), schema.to_owned());
+    let properties = WriterProperties::builder().set_key_value_metadata(Some(vec![noted])).build();
+    let table = file("a.parquet", parquet_with(&[("id", column(Int32, "1")), ("v", variant)], properties));
+    table.is_refused(&["a.parquet", "column v", "VARIANT"]);
+    assert_eq!(table.scan(u64::MAX, Some(&[0])).unwrap(), ["{'id':1}"]);
+}

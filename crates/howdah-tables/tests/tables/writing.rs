@@ -13,20 +13,32 @@ use proptest::prelude::*;
 use crate::{Fixture, RUNTIME, column, footer_of, instant, seeded};
 
 /// Writes each row as a batch of its own.
-fn write(
+pub(crate) fn write(
     kind: Kind,
     columns: &[(&str, ArrayRef)],
     options: &[(&str, &str)],
     partitioned_by: &[&str],
 ) -> Result<Fixture> {
-    let (table, batch) = (Fixture::new().at("t").in_zone("Asia/Tokyo"), RecordBatch::try_from_iter(columns.to_vec())?);
+    let batch = RecordBatch::try_from_iter(columns.to_vec())?;
+    let rows = (0..batch.num_rows()).map(|row| batch.slice(row, 1));
+    write_batches(kind, rows.collect(), options, partitioned_by, 1 << 30)
+}
+
+pub(crate) fn write_batches(
+    kind: Kind,
+    batches: Vec<RecordBatch>,
+    options: &[(&str, &str)],
+    partitioned_by: &[&str],
+    memory: usize,
+) -> Result<Fixture> {
+    let table = Fixture::new().at("t").in_zone("Asia/Tokyo");
     let (target, file_systems) = (FilePath::local(table.path("t"))?, FileSystems::new(Default::default()));
     let options = Vec::from_iter(options.iter().map(|(key, value)| (key.to_string(), value.to_string())));
     let partitioned_by = Vec::from_iter(partitioned_by.iter().map(ToString::to_string));
-    let writer = TableWriter::new(kind, &options, &target, &batch.schema(), &partitioned_by, table.zone)?;
+    let writer = TableWriter::new(kind, &options, &target, &batches[0].schema(), &partitioned_by, table.zone)?;
     let job = RUNTIME.block_on(OutputJob::begin(&file_systems, &target, false, &[]))?;
     let create = |name: &str| job.target().create_blocking(&file_systems, RUNTIME.handle(), "attempt", name);
-    let (files, _) = writer.write(0, (0..batch.num_rows()).map(|row| batch.slice(row, 1)), 1 << 30, create)?;
+    let (files, _) = writer.write(0, batches.into_iter(), memory, create)?;
     RUNTIME.block_on(job.commit(files))?;
     Ok(table)
 }
@@ -52,6 +64,38 @@ fn intervals_come_back_from_parquet() {
     let table = write(Kind::Parquet, &[("m", months.clone()), ("w", waits.clone())], &[], &[]).unwrap();
     assert_eq!(table.types(), [months.data_type().clone(), waits.data_type().clone()]);
     assert_eq!(table.rows(), ["{'m':'1 years 2 mons','w':['PT1.5S']}"]);
+}
+
+#[cfg(all(feature = "avro", feature = "orc"))]
+#[test]
+fn extreme_and_old_values_come_back_from_the_formats_of_hive() {
+    let moments = "'0001-01-01T00:00:00Z' '1969-12-31T20:00:00.125Z' '9999-12-31T14:59:59.999Z' null";
+    let columns = [
+        ("n", column(Int64, "-9223372036854775808 9223372036854775807 0 null")),
+        ("f", Arc::new(Float64Array::from(vec![Some(f64::NAN), Some(f64::NEG_INFINITY), Some(5e-324), None]))),
+        ("s", column(Utf8, "'é' '' ' ' null")),
+        ("b", column(Binary, "'00ff' '' '0a' null")),
+        ("d", column(Date32, "'0001-01-01' '1582-10-04' '1582-10-15' null")),
+        ("t", column(instant(), moments)),
+        ("l", column(Timestamp(TimeUnit::Microsecond, None), "'1500-03-01T00:00:00' 0 1 null")),
+    ];
+    let expected = write(Kind::Parquet, &columns, &[], &[]).unwrap().rows();
+    let types = columns.clone().map(|(name, values)| (name, values.data_type().clone()));
+    for name in ["orc", "avro", "textfile"] {
+        let (kind, options) = howdah_tables::SerDe::stored_as(name).unwrap().format().unwrap();
+        let given = Vec::from_iter(options.iter().map(|(key, value)| (&**key, &**value)));
+        let mut table = write(kind, &columns, &given, &[]).unwrap().using(kind).declare(&types);
+        table.definition.options = options;
+        assert_eq!(table.rows(), expected, "{name}");
+    }
+}
+
+#[test]
+fn a_format_that_is_only_read_is_refused_by_name() {
+    for kind in [Kind::Delta, Kind::SequenceFile, Kind::OpenCsv, Kind::HiveJson] {
+        let error = write(kind, &[("v", column(Utf8, "'x'"))], &[], &[]).err().unwrap();
+        assert!(error.to_string().contains(&format!("{} can be read but not written", kind.name())));
+    }
 }
 
 #[test]
