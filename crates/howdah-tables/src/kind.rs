@@ -53,7 +53,7 @@ impl Kind {
             "json" | "jsonl" | "ndjson" => Self::Json,
             "text" => Self::Text,
             "orc" => Self::Orc,
-            "avro" => Self::Avro,
+            "avro" | "com.databricks.spark.avro" => Self::Avro,
             "delta" => Self::Delta,
             "textfile" => Self::HiveText,
             "sequencefile" => Self::SequenceFile,

@@ -7,7 +7,6 @@ mod caching;
 mod captures;
 mod changed_reruns;
 mod faults;
-mod formats;
 mod model;
 mod operators;
 mod parquet;
@@ -34,7 +33,6 @@ fn main() -> howdah::Result<std::process::ExitCode> {
         captures::trials(),
         changed_reruns::trials(),
         faults::trials(),
-        formats::trials(),
         model::trials(),
         operators::trials(),
         parquet::trials(),

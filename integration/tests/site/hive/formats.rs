@@ -61,7 +61,8 @@ fn sparks_tables_give_sparks_rows(base: &str) {
 }
 
 fn spark_reads_what_is_written() {
-    const FLAT: &str = "id int, flag boolean, big bigint, single float, words string, bytes binary, day date, moment timestamp";
+    const FLAT: &str =
+        "id int, flag boolean, big bigint, single float, words string, bytes binary, day date, moment timestamp";
     const NESTED: &str = "money decimal(38, 10), items array<int>, pairs map<string, struct<a: int, b: array<date>>>";
     let values = r#"values
         (1, true, -9223372036854775808, 'NaN', 'é, "x" \\', x'00ff', '0001-01-01', '0001-01-01 00:00:00', '-1.5',
@@ -75,14 +76,20 @@ fn spark_reads_what_is_written() {
         t(id, flag, big, single, words, bytes, day, moment, money, items, pairs)"#;
     let flat = "id, flag, big, float(single) single, words, bytes, date(day) day, timestamp(moment) moment";
     let nested = format!("{flat}, cast(money as decimal(38, 10)) money, items, pairs");
-    let spark_only = format!("{flat}, timestamp_ntz '1500-03-01 01:02:03.000004' local_time, interval '1-2' year to month months");
+    let spark_only =
+        format!("{flat}, timestamp_ntz '1500-03-01 01:02:03.000004' local_time, interval '1-2' year to month months");
     let all = format!("({FLAT}, {NESTED})");
     let delimited = format!(r"{all} row format delimited fields terminated by ',' escaped by '\\'");
     // The name, what to write and how, and what Spark is told about the files.
     let tables = [
         ("orc", flat, "orc options (compression zlib)", format!("({FLAT}) stored as orc")),
         ("spark_orc", &spark_only, "orc", "using orc".into()),
-        ("avro", &nested, "avro options (datetimeRebaseMode LEGACY, timestampUnit millis)", format!("{all} stored as avro")),
+        (
+            "avro",
+            &nested,
+            "avro options (datetimeRebaseMode LEGACY, timestampUnit millis)",
+            format!("{all} stored as avro"),
+        ),
         ("spark_avro", &format!("{spark_only}, items, pairs"), "avro", "using avro".into()),
         ("text", &nested, "textfile options (compression gzip)", format!("{all} stored as textfile")),
         ("escaped", &nested, r"textfile options ('field.delim' ',', 'escape.delim' '\\')", delimited),
@@ -94,7 +101,14 @@ fn spark_reads_what_is_written() {
         statements += &format!(";create external table {name} {declared} location '{base}/{name}'");
     }
     // Hive's own reader needs a file's statistics, and both skip rows by them.
-    let filters = ["flag", "big = 0", "single > 1", "words = 'x'", "day < date'1000-01-01'", "moment > timestamp'9999-12-31 23:59:59'"];
+    let filters = [
+        "flag",
+        "big = 0",
+        "single > 1",
+        "words = 'x'",
+        "day < date'1000-01-01'",
+        "moment > timestamp'9999-12-31 23:59:59'",
+    ];
     let ids = |source: &str| filters.map(|it| format!("select id from {source} where {it}")).join(" union all ");
     for (name, is_sparks) in [("hives_ids", false), ("sparks_ids", true)] {
         statements += &format!(";set spark.sql.hive.convertMetastoreOrc={is_sparks}");
@@ -102,7 +116,9 @@ fn spark_reads_what_is_written() {
     }
     in_spark(&statements, tables.iter().map(|(name, ..)| *name), &base);
     let expected = rows(&context, &format!("({})", ids(&format!("(select {flat} from {values})"))));
-    for source in [format!("'{base}/hives_ids'"), format!("'{base}/sparks_ids'"), format!("({})", ids(&format!("'{base}/orc'")))] {
+    for source in
+        [format!("'{base}/hives_ids'"), format!("'{base}/sparks_ids'"), format!("({})", ids(&format!("'{base}/orc'")))]
+    {
         assert_eq!(rows(&context, &source), expected, "{source}");
     }
     for (name, columns, ..) in tables {

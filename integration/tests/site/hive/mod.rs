@@ -1,5 +1,7 @@
 //! Tables by name, in the testbed's metastore.
 
+mod by_path;
+mod formats;
 mod listing;
 mod reading;
 mod writes;
@@ -9,10 +11,18 @@ use howdah_hive::Metastore;
 use howdah_integration::{Run, service_variable, testbed};
 
 pub(crate) fn trials() -> Vec<libtest_mimic::Trial> {
-    [listing::trials(), reading::trials(), writes::trials(), writes::folders::trials(), writes::kills::trials()]
-        .into_iter()
-        .flatten()
-        .collect()
+    [
+        by_path::trials(),
+        formats::trials(),
+        listing::trials(),
+        reading::trials(),
+        writes::trials(),
+        writes::folders::trials(),
+        writes::kills::trials(),
+    ]
+    .into_iter()
+    .flatten()
+    .collect()
 }
 
 fn builder() -> Builder {

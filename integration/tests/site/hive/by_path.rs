@@ -1,9 +1,8 @@
 //! RDDs of structs from each format, by path.
 
-use crate::support::{Rig, sorted};
 use chrono::NaiveDate;
 use howdah::Context;
-use howdah_integration::{Folder, assert_mentions, unique};
+use howdah_integration::{Folder, Report, assert_mentions, trials, unique};
 use serde::{Deserialize, Serialize};
 
 trials!(
@@ -11,6 +10,30 @@ trials!(
     the_fields_of_a_record_type_its_text,
     orc_avro_and_hive_text_are_read_once_and_beside_their_blocks,
 );
+
+fn sorted<T: Ord>(mut records: Vec<T>) -> Vec<T> {
+    records.sort();
+    records
+}
+
+struct Rig {
+    context: Context,
+    folder: Folder,
+}
+
+impl Rig {
+    fn new(master: &str, settings: &[(&str, &str)]) -> Self {
+        let folder = Folder::new();
+        let builder = Context::builder().master(master).report(folder.path("report.json"));
+        let builder = settings.iter().fold(builder, |builder, (key, value)| builder.set(*key, *value));
+        Self { context: builder.set("howdah.local.dir", folder.path("work")).build().unwrap(), folder }
+    }
+
+    fn report(&self) -> Report {
+        self.context.stop().unwrap();
+        Report::read(&self.folder.path("report.json"))
+    }
+}
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 struct Visit {
