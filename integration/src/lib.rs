@@ -30,6 +30,8 @@ mod manual {
     struct Readme;
     #[doc = include_str!("../../docs/copy.md")]
     struct Copying;
+    #[doc = include_str!("../../docs/databases.md")]
+    struct Databases;
     #[doc = include_str!("../../docs/first-job.md")]
     struct FirstJob;
     #[doc = include_str!("../../docs/hbase.md")]

@@ -54,6 +54,8 @@ mod capture;
 mod context;
 mod copy;
 mod custom;
+#[cfg(feature = "database")]
+mod database;
 mod driver;
 mod executor;
 #[cfg(feature = "hbase")]
@@ -85,6 +87,8 @@ pub use capture::attempt;
 pub use context::{Context, Swept};
 pub use copy::{CopiedFile, CopyEvent, CopySummary, ExistingFiles, FileCopy};
 pub use custom::{CustomRdd, Dependency, Parent};
+#[cfg(feature = "database")]
+pub use database::{Database, WriteMode};
 pub use executor::Executor;
 pub use howdah_core::accumulate::Accumulate;
 pub use howdah_core::capture::{Func, Shared};

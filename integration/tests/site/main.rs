@@ -1,5 +1,6 @@
 //! Tests that need a site's further services. Executors run this program again for their tasks.
 
+mod database;
 mod hbase;
 mod hive;
 mod secure;
@@ -12,6 +13,9 @@ fn main() -> howdah::Result<std::process::ExitCode> {
     }
     // SAFETY: no other thread has started yet.
     unsafe { howdah_integration::prepare_drivers() };
-    let trials = [hbase::trials(), hive::trials(), secure::trials(), yarn::trials()].into_iter().flatten().collect();
+    let trials = [database::trials(), hbase::trials(), hive::trials(), secure::trials(), yarn::trials()]
+        .into_iter()
+        .flatten()
+        .collect();
     Ok(libtest_mimic::run(&libtest_mimic::Arguments::from_args(), trials).exit_code())
 }

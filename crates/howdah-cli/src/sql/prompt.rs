@@ -123,8 +123,16 @@ impl Prompt {
                 _ => {}
             }
         }
-        self.editor.add_history_entry(text.trim_end())?;
-        self.use_history(|editor, file| editor.append_history(file));
+        if !may_hold_a_password(&text) {
+            self.editor.add_history_entry(text.trim_end())?;
+            self.use_history(|editor, file| editor.append_history(file));
+        }
         Ok(Some(text))
     }
+}
+
+/// Whether it names a password, or has a URL with `user:password@`.
+fn may_hold_a_password(statement: &str) -> bool {
+    let mut logins = statement.split("://").skip(1).filter_map(|rest| rest.split(['/', '\'']).next()?.split_once('@'));
+    statement.to_lowercase().contains("password") || logins.any(|(login, _)| login.contains(':'))
 }

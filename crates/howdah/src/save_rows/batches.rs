@@ -31,6 +31,14 @@ pub(crate) fn signed(scalar: &DataType) -> DataType {
 
 /// The records in batches of about `most_bytes`, with the columns of [`schema_of`].
 pub(crate) fn batches<T: Data>(records: Records<T>, most_bytes: usize) -> Result<Records<RecordBatch>> {
+    Ok(Records::try_new(try_batches(records.map(Ok), most_bytes)?))
+}
+
+/// The same outside a task. Stop at the first error.
+pub(crate) fn try_batches<T: Data>(
+    records: impl Iterator<Item = Result<T>>,
+    most_bytes: usize,
+) -> Result<impl Iterator<Item = Result<RecordBatch>>> {
     let schema = schema_of::<T>()?;
     // `serde_arrow` would cut a decimal's further digits off, so it gathers them as text.
     let gathered = changed(&schema, |scalar| if scalar.is_decimal() { DataType::Utf8 } else { scalar.clone() });
@@ -38,7 +46,7 @@ pub(crate) fn batches<T: Data>(records: Records<T>, most_bytes: usize) -> Result
     let mut next = move || {
         let mut bytes = 0;
         while bytes < most_bytes.max(1)
-            && let Some(record) = records.next()
+            && let Some(record) = records.next().transpose()?
         {
             bytes += size_of::<T>().max(1) + footprint::heap_size(&record);
             batch.push(&record).map_err(unfit::<T>)?;
@@ -48,7 +56,7 @@ pub(crate) fn batches<T: Data>(records: Records<T>, most_bytes: usize) -> Result
         }
         round_decimals(&batch.to_record_batch().map_err(unfit::<T>)?, &schema).map(Some).map_err(unwritable::<T>)
     };
-    Ok(Records::try_new(std::iter::from_fn(move || next().transpose())))
+    Ok(std::iter::from_fn(move || next().transpose()))
 }
 
 fn unfit<T>(error: serde_arrow::Error) -> Error {

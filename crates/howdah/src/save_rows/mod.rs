@@ -1,6 +1,6 @@
 //! Saves RDDs of structs in the formats of tables, with the writers that SQL uses.
 
-mod batches;
+pub(crate) mod batches;
 mod parquet;
 
 use crate::driver::Origin;

@@ -9,8 +9,11 @@ use howdah_sql::{self as sql, Batch, Declaration, Insertion, Opener, ServedRows,
 use std::any::Any;
 use std::sync::Arc;
 
-fn open(_context: &Context, declaration: &Declaration) -> Result<Box<dyn Served>> {
+#[cfg_attr(not(any(feature = "database", feature = "hbase")), expect(unused_variables))]
+fn open(context: &Context, declaration: &Declaration) -> Result<Box<dyn Served>> {
     let feature = match declaration.format.as_str() {
+        #[cfg(feature = "database")]
+        "jdbc" | "mysql" | "postgres" => return crate::database::sql::open(context, declaration),
         "hbase" => "hbase",
         _ => "database",
     };
