@@ -7,6 +7,7 @@ from pathlib import Path
 
 import answers
 import hbase
+import postgres
 import yarn
 from proxy import Proxy
 from runner import PEERS, Measure, Output, Runner
@@ -160,6 +161,10 @@ PROGRAMS: dict[str, Program] = {
     "hdfs-count": Program("Howdah", "lines", lambda r: r.howdah("howdah", "count", r.data.in_hdfs(r.data.text()))),
     "hdfs-count/spark": Program("Spark RDD", "lines", jvm_on_hdfs("SparkJobs", "count")),
     "hdfs-count/cat": Program("hadoop fs -cat", "lines", hadoop_cat),
+    "postgres-export": Program("Howdah", "orders", postgres.howdah_export, postgres.expected),
+    "postgres-export/spark": Program("Spark JDBC", "orders", postgres.spark_export, postgres.expected),
+    "postgres-load": Program("Howdah", "orders", postgres.howdah_load, postgres.expected),
+    "postgres-load/spark": Program("Spark JDBC", "orders", postgres.spark_load, postgres.expected),
     "hbase-scan": Program("Howdah", "cells", hbase.howdah),
     "hbase-scan/spark": Program("Spark RDD", "cells", hbase.spark),
     **generated("pagerank"),

@@ -107,6 +107,8 @@ ROWS: dict[str, Row] = {
         "Word count, MiniDFS to MinIO", [faster(8, "hdfs-wordcount/spark"), faster(10, "hdfs-wordcount/mapreduce")]
     ),
     "hdfs-count": Row("Count lines on MiniDFS", [faster(1.5, "hdfs-count/spark"), faster(1.5, "hdfs-count/cat")]),
+    "postgres-export": Row("10 million rows from PostgreSQL to Parquet", [faster(3, "postgres-export/spark")]),
+    "postgres-load": Row("10 million rows from Parquet to PostgreSQL", [faster(3, "postgres-load/spark")]),
     "hbase-scan": Row("Scan 10 million rows of HBase", [faster(1.5, "hbase-scan/spark")]),
     "cp-large": Row("Copy large files, MiniDFS to MinIO", [faster(2, "cp-large/distcp")]),
     "cp-small": Row("Copy small files, MiniDFS to MinIO", [faster(2, "cp-small/distcp")]),

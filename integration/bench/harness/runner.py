@@ -105,13 +105,14 @@ class Runner:
         small: str | int | Path | None,
         output: Output | None = None,
         heap: str = "6g",
+        classpath: str = "",
     ) -> Measure:
         """Times a job in a JVM that has run it twice on `small`. With no `small` it times whole processes."""
         scratch = self.data.scratch
         command: list[str | int | Path] = [ROOT / "scripts/spark", f"-Xmx{heap}", f"-Djava.io.tmpdir={scratch}"]
         command += [f"-Dspark.master=local[{self.cores}]", f"-Dbench.cores={self.cores}", PEERS / f"{program}.java"]
         place = url(output.place if output else scratch / "unused")
-        env = self._env(real, place) | {"HOWDAH_SPARK_JAVA_OPTS": "-XX:+UseParallelGC"}
+        env = self._env(real, place) | {"HOWDAH_SPARK_JAVA_OPTS": "-XX:+UseParallelGC", "HOWDAH_SPARK_CLASSPATH": classpath}
         if small is not None:
             return self.run([*command, job, self.runs, url(real), place, url(small), url(small)], output, env, times=1)
         command += [job, 1, url(real), place]

@@ -56,7 +56,7 @@ class Workspace:
     def scaled(self, amount: float) -> int:
         return max(1, round(amount * self.scale))
 
-    def _input(self, name: str, make: Callable[[Path], object]) -> Path:
+    def input(self, name: str, make: Callable[[Path], object]) -> Path:
         path = self.folder / "inputs" / name
         if not path.exists():
             say(f"making {path}")
@@ -72,11 +72,11 @@ class Workspace:
     def text(self) -> Path:
         generator = ROOT / "integration/bench/Text.java"
         size = str(self.scaled(GIB))
-        return self._input("text", lambda path: subprocess.run(["java", generator, path, size], check=True))
+        return self.input("text", lambda path: subprocess.run(["java", generator, path, size], check=True))
 
     def _start_of_text(self, name: str, size: int) -> Path:
         with self.text().open("rb") as text:
-            return self._input(name, lambda path: path.write_bytes(text.read(size) + text.readline()))
+            return self.input(name, lambda path: path.write_bytes(text.read(size) + text.readline()))
 
     def warm_up_text(self) -> Path:
         return self._start_of_text("warm-up-text", self.scaled(GIB / WARM_UP_DIVISOR))
@@ -92,7 +92,7 @@ class Workspace:
             for copy in range(10):
                 (folder / f"text-{copy}").hardlink_to(self.text())
 
-        return self._input("tenfold-text", link)
+        return self.input("tenfold-text", link)
 
     def _files(self, name: str, count: int, size: int) -> Path:
         def write(folder: Path) -> None:
@@ -104,7 +104,7 @@ class Workspace:
                     for start in range(0, size, len(block)):
                         file.write(block[: size - start])
 
-        return self._input(name, write)
+        return self.input(name, write)
 
     def large_files(self) -> Path:
         return self._files("large-files", 8, self.scaled(256 * MIB))
@@ -148,7 +148,7 @@ class Workspace:
                 for jar in folder.iterdir():
                     archive.write(jar, jar.name)
 
-        return self._input(f"spark-{folder.name}.zip", pack)
+        return self.input(f"spark-{folder.name}.zip", pack)
 
     def stop_testbed(self) -> None:
         self._testbed("down", env=self.env)
