@@ -4,6 +4,7 @@ mod copying;
 mod dialect;
 mod expressions;
 mod failures;
+mod inserting;
 mod large;
 mod program;
 mod reading;

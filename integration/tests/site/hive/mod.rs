@@ -17,7 +17,6 @@ pub(crate) fn trials() -> Vec<libtest_mimic::Trial> {
         listing::trials(),
         reading::trials(),
         writes::trials(),
-        writes::folders::trials(),
         writes::kills::trials(),
     ]
     .into_iter()

@@ -1,6 +1,5 @@
 //! Tables of the metastore that Howdah makes and writes.
 
-pub(crate) mod folders;
 pub(crate) mod kills;
 
 use howdah::{Context, Sql, SqlSession};
@@ -161,8 +160,8 @@ fn howdah_writes_the_tables_that_spark_made_and_refuses_what_it_cannot() {
     spark(&format!(
         "use {name};
          create table hives (n int) partitioned by (k int) stored as parquet;
+         insert into hives values (1, 1), (4, 4), (5, 5);
          alter table hives add partition (k = 2) location '{outside}' partition (k = '03');
-         insert into hives values (1, 1), (2, 2), (4, 4), (5, 5);
          alter table hives partition (k = 4) set serde 'org.apache.hadoop.hive.serde2.lazy.LazySimpleSerDe';
          create table sparks (n varchar(2), d int default 7, K int) using parquet partitioned by (K);
          insert into sparks values ('a', 1, 1), ('b', 2, 2);

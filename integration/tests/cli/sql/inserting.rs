@@ -22,6 +22,7 @@ fn declaring(columns: &str, clauses: &str, location: &str) -> SqlSession {
     session
 }
 
+#[test]
 fn a_declared_folder_takes_appends_and_overwrites_of_partitions_on_each_store() {
     let folder = Folder::new();
     for location in [folder.path("t"), unique("hdfs://"), unique("s3a://test")] {
@@ -56,6 +57,7 @@ fn a_declared_folder_takes_appends_and_overwrites_of_partitions_on_each_store() 
     }
 }
 
+#[test]
 fn columns_are_matched_by_position_list_or_name_and_stored_by_ansi_rules() {
     let folder = Folder::new();
     let mut session = declaring("a int, b string, c struct<x: bigint, y: date>", "using json", &folder.path("t"));
@@ -80,6 +82,7 @@ fn columns_are_matched_by_position_list_or_name_and_stored_by_ansi_rules() {
     assert_eq!(rows(&mut session, "select count(*) from t"), ["3"]);
 }
 
+#[test]
 fn a_folder_that_spells_a_value_otherwise_is_still_the_partition_that_is_replaced() {
     let folder = Folder::new();
     folder.put("t/month=01/old.csv", "1\n");
@@ -95,6 +98,7 @@ fn a_folder_that_spells_a_value_otherwise_is_still_the_partition_that_is_replace
     }
 }
 
+#[test]
 fn copy_appends_and_replaces_partitions_only_in_a_folder_that_is_laid_out_alike() {
     let (folder, mut session) = (Folder::new(), Context::local(2).sql_session());
     let table = folder.path("t");
@@ -121,6 +125,7 @@ fn copy_appends_and_replaces_partitions_only_in_a_folder_that_is_laid_out_alike(
     assert_mentions(session.run(copy("(1, 'a')", by_k, "append")).unwrap_err(), &["Delta"]);
 }
 
+#[test]
 fn a_directory_or_a_new_table_of_the_session_gets_the_rows_of_a_query() {
     let (folder, mut session) = (Folder::new(), Context::local(1).sql_session());
     let out = folder.path("out");
@@ -152,6 +157,7 @@ fn sales(context: &Context, ids: std::ops::Range<u64>, days: u64) -> Rdd<Sale> {
     context.parallelize(ids.map(|id| Sale { id, shop: format!("shop {}", id % 2), day: (id % days) as i32 }), 2)
 }
 
+#[test]
 fn an_rdd_is_saved_in_partition_folders_in_each_format() {
     type Save = fn(&Rdd<Sale>, Output) -> howdah::Result<()>;
     let formats: [(&str, Save); 6] = [
@@ -176,6 +182,7 @@ fn an_rdd_is_saved_in_partition_folders_in_each_format() {
     }
 }
 
+#[test]
 fn lines_and_unsigned_numbers_survive_an_append() {
     let (folder, context) = (Folder::new(), Context::local(2));
     let output = |name: &str| Output::new(folder.path(name)).append(true);
@@ -197,6 +204,7 @@ fn lines_and_unsigned_numbers_survive_an_append() {
     assert_mentions(whole.unwrap_err(), &["needs Output::partition_by"]);
 }
 
+#[test]
 fn rows_pass_between_rdds_and_sql_without_the_driver() {
     #[derive(Debug, PartialEq, Serialize, Deserialize)]
     struct Basket {
@@ -236,14 +244,3 @@ fn rows_pass_between_rdds_and_sql_without_the_driver() {
     drop((context, session, doubled, baskets));
     assert!(std::path::Path::new(&report).exists(), "a view does not keep its context alive");
 }
-
-howdah_integration::trials!(
-    a_declared_folder_takes_appends_and_overwrites_of_partitions_on_each_store,
-    columns_are_matched_by_position_list_or_name_and_stored_by_ansi_rules,
-    a_folder_that_spells_a_value_otherwise_is_still_the_partition_that_is_replaced,
-    copy_appends_and_replaces_partitions_only_in_a_folder_that_is_laid_out_alike,
-    a_directory_or_a_new_table_of_the_session_gets_the_rows_of_a_query,
-    an_rdd_is_saved_in_partition_folders_in_each_format,
-    lines_and_unsigned_numbers_survive_an_append,
-    rows_pass_between_rdds_and_sql_without_the_driver
-);
