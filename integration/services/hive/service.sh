@@ -62,8 +62,10 @@ command_metastore() {
 run_spark_sql() {
   local scratch=$state/hive/spark
   mkdir -p "$scratch"
+  # Derby cannot filter partitions of dates or numbers if one is NULL, and then Spark must do it.
   HADOOP_CONF_DIR=$state/hdfs/conf:$state/hive/conf "$root/scripts/spark" --warehouse "$1" -Xlog:disable \
     -Djava.io.tmpdir="$scratch" -Dspark.sql.shuffle.partitions=2 -Dspark.databricks.delta.snapshotPartitions=1 \
+    -Dspark.sql.hive.metastorePartitionPruningFallbackOnException=true \
     -Dspark.sql.extensions=io.delta.sql.DeltaSparkSessionExtension \
     -Dspark.sql.catalog.spark_catalog=org.apache.spark.sql.delta.catalog.DeltaCatalog \
     -Dspark.hadoop.hive.exec.dynamic.partition.mode=nonstrict -Dspark.hadoop.hive.exec.scratchdir="$scratch" \

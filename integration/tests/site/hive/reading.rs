@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use howdah::{Context, Sql};
 use howdah_hive::{Parameters, Partition, Table};
-use howdah_integration::{Run, assert_mentions, howdah, trials, unique};
+use howdah_integration::{Run, assert_mentions, howdah, service_variable, trials, unique};
 use serde::{Deserialize, Serialize};
 
 use super::{builder, metastore, new_name, spark_sql};
@@ -235,6 +235,6 @@ fn a_metastore_that_is_down_is_named_and_fails_only_what_needs_it() {
     assert_mentions(howdah(&["sql", "with t as (select 42) select * from t", "-D", &setting]).succeeds(), &["42"]);
     let doctor = howdah(&["doctor", "-D", &setting]).output().unwrap();
     assert!(!doctor.status.success() && String::from_utf8_lossy(&doctor.stdout).contains(&address), "{doctor:?}");
-    builder();
+    service_variable("hive", "HIVE_CONF_DIR");
     assert_mentions(howdah(&["doctor"]).succeeds(), &["Hive metastore at 127.0.0.1", "database"]);
 }
