@@ -47,6 +47,14 @@ pub(super) fn describe(table: &mut Table, stored: &[Column], keys: &[Column], fo
             None => serde,
         },
         Format::Provider(kind, mut options) => {
+            let is_narrow = |data: &DataType| matches!(data, DataType::Int8 | DataType::Int16);
+            if let Some(column) = stored.iter().find(|it| kind == Kind::Avro && holds(it.field.data_type(), &is_narrow))
+            {
+                refuse!(
+                    "Spark cannot read a TINYINT or SMALLINT from Avro; use INT for the column {}",
+                    column.field.name()
+                );
+            }
             parameters.insert("spark.sql.sources.provider".into(), kind.name().into());
             if !keys.is_empty() {
                 parameters.insert("spark.sql.partitionProvider".into(), "catalog".into());

@@ -117,6 +117,9 @@ fn spark_reads_by_name_each_table_that_howdah_wrote() {
             if is_rich {
                 (columns, values) = (format!("{columns}, {MORE}"), format!("{values}, {MORE_VALUES}"));
             }
+            if format == "using avro" {
+                columns = columns.replace("tinyint", "int");
+            }
             let (table, (using, stored)) =
                 (format!("t{number}"), if format.starts_with("using") { (format, "") } else { ("", format) });
             database.run(format!(
@@ -236,6 +239,7 @@ fn partitions_are_added_dropped_and_repaired_and_only_managed_files_are_deleted(
     database.refuses("create table m as select 1 div id as n from range(2)", "by zero");
     database.refuses(&format!("create table m location '{data}' as select 1 as n"), "is not empty");
     database.refuses("create table m stored as orc as select array(1) as a", "cannot be written");
+    database.refuses("create table m (n smallint) using avro", "use INT");
     database.refuses("drop table m", "no table or view named");
     database.run(format!("create table kept location '{inside}' as select 1 as n"));
     database.refuses(&format!("drop database {}", database.name), "CASCADE");
