@@ -19,7 +19,7 @@ pub struct KeyRange {
 
 impl KeyRange {
     /// The keys within `bounds`.
-    pub fn within<K: AsRef<[u8]>>(bounds: impl RangeBounds<K>) -> Self {
+    pub(crate) fn within<K: AsRef<[u8]>>(bounds: impl RangeBounds<K>) -> Self {
         let start = match bounds.start_bound() {
             Bound::Included(key) => key.as_ref().to_vec(),
             Bound::Excluded(key) => successor(key.as_ref()),
@@ -34,7 +34,7 @@ impl KeyRange {
     }
 
     /// The keys that begin with `prefix`.
-    pub fn prefixed(prefix: &[u8]) -> Self {
+    pub(crate) fn prefixed(prefix: &[u8]) -> Self {
         let raised = |last: usize| [&prefix[..last], &[prefix[last] + 1]].concat();
         Self { start: prefix.to_vec(), end: prefix.iter().rposition(|&byte| byte != u8::MAX).map(raised) }
     }
@@ -57,22 +57,20 @@ impl KeyRange {
 
 /// Ranges that are in order, and neither empty nor touching.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct KeySet(Vec<KeyRange>);
+pub(crate) struct KeySet(Vec<KeyRange>);
 
 impl KeySet {
-    /// Every key.
-    pub fn all() -> Self {
+    pub(crate) fn all() -> Self {
         Self(vec![KeyRange::default()])
     }
 
-    /// The ranges.
-    pub fn ranges(&self) -> &[KeyRange] {
+    pub(crate) fn ranges(&self) -> &[KeyRange] {
         &self.0
     }
 
     /// The keys that both have.
-    #[must_use]
-    pub fn intersection(&self, other: &Self) -> Self {
+    #[cfg(any(feature = "tables", test))]
+    pub(crate) fn intersection(&self, other: &Self) -> Self {
         Self(other.0.iter().flat_map(|range| self.clipped(range).0).collect())
     }
 

@@ -10,6 +10,8 @@ mod connection;
 mod failure;
 mod filter;
 mod keys;
+#[cfg(feature = "tables")]
+mod mapping;
 mod messages;
 mod meta;
 mod mutation;
@@ -25,7 +27,9 @@ mod writer;
 mod zookeeper;
 
 pub use cell::{Cell, Cells, Row};
-pub use keys::{KeyRange, KeySet, printable};
+pub use keys::{KeyRange, printable};
+#[cfg(feature = "tables")]
+pub use mapping::Mapping;
 pub use mutation::{Delete, Mutation, Put};
 pub use name::TableName;
 pub use scan::{Columns, Scan};

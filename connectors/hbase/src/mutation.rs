@@ -30,7 +30,7 @@ struct Change {
 /// New values for columns of one row, which readers see all at once.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[must_use]
-pub struct Put(Mutation);
+pub struct Put(pub(crate) Mutation);
 
 /// Removes a row, or once any are named, only some of its families and columns.
 ///

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{Range, RangeBounds};
 
 use howdah_hadoop::{Error, Result};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 
 use crate::keys::{KeyRange, KeySet};
 
@@ -29,8 +29,6 @@ impl Columns {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[must_use]
 pub struct Scan {
-    /// Only the driver needs them: a task has its split.
-    #[serde(skip)]
     ranges: Option<Vec<KeyRange>>,
     pub(crate) columns: Columns,
     pub(crate) versions: Option<u32>,
@@ -60,8 +58,7 @@ impl Scan {
         self.with_ranges(keys.into_iter().map(|key| KeyRange::within(key.as_ref()..=key.as_ref())))
     }
 
-    #[doc(hidden)]
-    pub fn with_ranges(mut self, ranges: impl IntoIterator<Item = KeyRange>) -> Self {
+    pub(crate) fn with_ranges(mut self, ranges: impl IntoIterator<Item = KeyRange>) -> Self {
         self.ranges.get_or_insert_default().extend(ranges);
         self
     }
@@ -102,6 +99,11 @@ impl Scan {
 
     pub(crate) fn keys(&self) -> KeySet {
         self.ranges.as_ref().map_or_else(KeySet::all, |ranges| ranges.iter().cloned().collect())
+    }
+
+    /// A task has the ranges of its own split, and all of them may be many.
+    pub(crate) fn serialize_for_tasks<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        Self { ranges: None, columns: self.columns.clone(), times: self.times.clone(), ..*self }.serialize(serializer)
     }
 
     pub(crate) fn check(&self) -> Result<()> {

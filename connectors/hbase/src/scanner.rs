@@ -1,5 +1,6 @@
 //! Reads a split, following its keys to whichever regions have them by then.
 
+use std::fmt;
 use std::sync::Arc;
 
 use howdah_hadoop::{Error, Result};
@@ -23,11 +24,28 @@ use crate::table::{Split, Table};
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Reading {
     /// Which cells there are.
+    #[serde(serialize_with = "Scan::serialize_for_tasks")]
     pub scan: Scan,
     /// Those that the reader will look at, if not all. Others may then be left out, though never a whole row.
     pub needed: Option<Columns>,
     /// How many rows the reader expects to take.
     pub limit: Option<usize>,
+}
+
+/// Its first few ranges of keys, as `[start, end)`.
+impl fmt::Display for Reading {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const SHOWN: usize = 4;
+        let keys = self.scan.keys();
+        for KeyRange { start, end } in keys.ranges().iter().take(SHOWN) {
+            write!(f, "[{}, {})", abridged(start), abridged(end.as_deref().unwrap_or_default()))?;
+        }
+        match keys.ranges().len() {
+            0 => f.write_str("none"),
+            1..=SHOWN => Ok(()),
+            count => write!(f, " and {} more", count - SHOWN),
+        }
+    }
 }
 
 /// The rows of a split, in key order. One answer is fetched ahead. Dropping it ends the scan.

@@ -14,6 +14,8 @@
 
 mod address;
 mod read;
+#[cfg(feature = "sql")]
+pub(crate) mod sql;
 mod write;
 
 pub use howdah_hbase::{Cell, Cells, Delete, Mutation, Put, Row, Scan};

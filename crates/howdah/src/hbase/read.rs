@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 pub(super) trait Decode: Data {
     type Record: Data;
 
-    fn decode(&mut self, rows: Vec<Row>) -> Result<impl Iterator<Item = Self::Record> + use<Self>>;
+    fn decode(&self, rows: Vec<Row>) -> Result<impl Iterator<Item = Self::Record> + use<Self>>;
 }
 
 #[derive(Serialize, Deserialize)]
@@ -31,7 +31,7 @@ impl<D: Decode> CustomRdd for Regions<D> {
         context.block_on(self.address.open(context.configuration())?.splits(&self.reading.scan))
     }
 
-    fn compute(mut self, _: usize, split: Split, task: &TaskContext) -> Result<Records<D::Record>> {
+    fn compute(self, _: usize, split: Split, task: &TaskContext) -> Result<Records<D::Record>> {
         let (table, task) = (self.address.open(task.file_systems().configuration())?, task.clone());
         let mut scanner = Some(Scanner::start(table, self.reading, split, task.0.scratch().share(), runtime()));
         let answers = std::iter::from_fn(move || {
@@ -57,7 +57,7 @@ struct OwnRows;
 impl Decode for OwnRows {
     type Record = Row;
 
-    fn decode(&mut self, rows: Vec<Row>) -> Result<impl Iterator<Item = Row> + use<>> {
+    fn decode(&self, rows: Vec<Row>) -> Result<impl Iterator<Item = Row> + use<>> {
         Ok(rows.into_iter().map(|row| row.detached()))
     }
 }

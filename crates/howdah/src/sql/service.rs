@@ -14,6 +14,9 @@ fn open(context: &Context, declaration: &Declaration) -> Result<Box<dyn Served>>
     let feature = match declaration.format.as_str() {
         #[cfg(feature = "database")]
         "jdbc" | "mysql" | "postgres" => return crate::database::sql::open(context, declaration),
+        #[cfg(feature = "hbase")]
+        "hbase" => return crate::hbase::sql::open(context, declaration),
+        #[cfg(not(feature = "hbase"))]
         "hbase" => "hbase",
         _ => "database",
     };

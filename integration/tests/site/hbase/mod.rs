@@ -3,11 +3,12 @@
 mod commands;
 mod jobs;
 mod secured;
+mod sql;
 
 use howdah_integration::JavaHBase;
 
 pub(crate) fn trials() -> Vec<libtest_mimic::Trial> {
-    [commands::trials, jobs::trials, secured::trials].into_iter().flat_map(|trials| trials()).collect()
+    [commands::trials, jobs::trials, secured::trials, sql::trials].into_iter().flat_map(|trials| trials()).collect()
 }
 
 fn java() -> &'static JavaHBase {
