@@ -1,4 +1,4 @@
-use super::{java, numbered};
+use super::{doctor_findings, java, numbered};
 use howdah_integration::{Folder, Run, assert_mentions, howdah, trials};
 use serde_json::{Value, json};
 
@@ -26,11 +26,11 @@ fn count_and_splits_show_each_region() {
 
 fn doctor_checks_the_cluster_and_its_tables() {
     let path = format!("hbase:{}", java().create(&["m"]));
-    let findings = howdah(&["doctor", &path]).succeeds();
+    let findings = doctor_findings(howdah(&["doctor", &path]));
+    assert_mentions(&findings, &["No check failed"]);
     assert_mentions(findings, &["read hbase:meta on 127.0.0.", &format!("read {path}: 2 regions"), "from executor"]);
-    let failed = howdah(&["doctor", "hbase:absent"]).output().unwrap();
-    assert!(!failed.status.success());
-    assert_mentions(String::from_utf8_lossy(&failed.stdout), &["FAIL  read hbase:absent", "fix: check the name"]);
+    let findings = doctor_findings(howdah(&["doctor", "hbase:absent"]));
+    assert_mentions(findings, &["FAIL  read hbase:absent", "fix: check the name"]);
 }
 
 fn a_missing_table_or_setting_is_named() {

@@ -19,3 +19,8 @@ fn java() -> &'static JavaHBase {
 fn numbered(rows: usize) -> Vec<String> {
     (0..rows).map(|row| format!("{row:03}\ta\tn\t1\t{row}")).collect()
 }
+
+/// What `doctor` prints, with no metastore to check and with time enough for a busy machine.
+fn doctor_findings(mut doctor: std::process::Command) -> String {
+    String::from_utf8(doctor.args(["--timeout", "3m"]).env_remove("HIVE_CONF_DIR").output().unwrap().stdout).unwrap()
+}

@@ -1,6 +1,6 @@
 //! An HBase with Kerberos and access control. The executors have neither a ticket nor its site files.
 
-use super::numbered;
+use super::{doctor_findings, numbered};
 use howdah_integration::{
     Cluster, Folder, JavaHBase, Run, assert_mentions, howdah, howdah_program, service_variable, trials,
 };
@@ -37,6 +37,6 @@ fn tasks_act_as_the_drivers_user_by_its_token() {
     let anonymous = count("alice", "local[1]", "hbase.security.authentication=simple").fails();
     assert_mentions(anonymous, &["no access", "hbase.security.authentication"]);
 
-    let findings = run_as("alice", &["doctor", &path, "--master", &cluster.master]).succeeds();
-    assert_mentions(findings, &["a token for tasks: given to alice", "2 regions", "from executor 127.0.0.2"]);
+    let findings = doctor_findings(run_as("alice", &["doctor", &path, "--master", &cluster.master]));
+    assert_mentions(findings, &["given to alice", "2 regions", "ok    from executor 127.0.0.2", "No check failed"]);
 }
