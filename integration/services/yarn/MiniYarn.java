@@ -82,9 +82,10 @@ public final class MiniYarn {
     for (int i = 0; i < dataNodes.length; i++) {
       String host = dataNodes[i].getHostName();
       StaticMapping.addNodeToRack(host, dataNodes[i].getNetworkLocation());
-      // The cluster has just set these to localhost. They are read when the node starts.
+      // The cluster has just set this to localhost. It is read when the node starts.
       cluster.getNodeManager(i).getConfig().set(YarnConfiguration.NM_ADDRESS, host + ":0");
-      cluster.getNodeManager(i).getConfig().set(YarnConfiguration.NM_WEBAPP_ADDRESS, host + ":0");
+      // In one JVM, a node's pages would take the place of the ResourceManager's.
+      cluster.getNodeManager(i).disableWebServer();
     }
     cluster.start();
     if (!cluster.waitForNodeManagersToConnect(120_000)) {

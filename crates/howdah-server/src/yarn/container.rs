@@ -2,7 +2,8 @@
 
 use std::collections::HashMap;
 use std::fs::{self, DirBuilder};
-use std::os::unix::fs::DirBuilderExt;
+use std::io::Write;
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{env, io};
@@ -61,7 +62,10 @@ impl Container {
         let variable =
             |name| env::var(name).map_err(|_| refused(format!("only YARN runs this command: {name} is not set")));
         let (id, host, disks) = (variable("CONTAINER_ID")?, variable("NM_HOST")?, variable("LOCAL_DIRS")?);
-        let credentials = fs::read(variable(TOKEN_FILE)?).map_err(Error::setup("read the container's credentials"))?;
+        let token_file = variable(TOKEN_FILE)?;
+        // Some nodes leave it to the folders above to keep others out.
+        let _ = fs::set_permissions(&token_file, PermissionsExt::from_mode(0o600));
+        let credentials = fs::read(&token_file).map_err(Error::setup("read the container's credentials"))?;
         let credentials = Credentials::parse(&credentials).map_err(refused)?;
         let handover = credentials.secret(HANDOVER).ok_or_else(|| refused("Howdah did not start this container"))?;
         let mut handover = Handover::decode(handover).map_err(refused)?;
@@ -155,7 +159,7 @@ fn unpack(
     let text = |path: &Path| path.display().to_string();
     for (name, contents) in files {
         let path = folder.join(&name);
-        fs::write(&path, contents)?;
+        write_private(&path, &contents)?;
         match &*name {
             KEYTAB => settings.insert("howdah.kerberos.keytab".into(), text(&path)),
             KRB5_CONF => environment.insert("KRB5_CONFIG".into(), text(&path)),
@@ -164,7 +168,11 @@ fn unpack(
         };
     }
     environment.insert("HADOOP_CONF_DIR".into(), text(folder));
-    fs::write(folder.join("core-site.xml"), site_file(site.iter().chain(&*settings)))
+    write_private(&folder.join("core-site.xml"), site_file(site.iter().chain(&*settings)).as_bytes())
+}
+
+fn write_private(path: &Path, contents: &[u8]) -> io::Result<()> {
+    fs::File::options().write(true).create_new(true).mode(0o600).open(path)?.write_all(contents)
 }
 
 fn site_file<'a>(settings: impl Iterator<Item = (&'a String, &'a String)>) -> String {

@@ -113,7 +113,7 @@ impl Launches {
         for file in &files {
             staging.stage(file).await.map_err(refused)?;
         }
-        let in_container = |file: &LocalFile| LocalFile { path: link(file), ..file.clone() };
+        let in_container = |file: &LocalFile| LocalFile { path: link(file, &files[0]), ..file.clone() };
         let handover = Handover {
             secret: secret.into(),
             settings: conf.shareable_entries().into_iter().collect(),
@@ -130,14 +130,13 @@ impl Launches {
         let staged = try_join_all(self.files.iter().map(|file| self.staging.stage(file))).await.map_err(refused)?;
         let mut command = Vec::new();
         let mut resources = HashMap::new();
-        let links = [PROGRAM.to_owned()].into_iter().chain(self.files.iter().skip(1).map(link));
-        for ((link, resource), file) in links.zip(staged).zip(&self.files) {
+        for (file, resource) in self.files.iter().zip(staged) {
+            let link = link(file, &self.files[0]);
             if self.staging.is_exposed {
                 command.push(format!("echo '{}  {link}' | sha256sum --check --quiet >&2 &&", digest(file)));
             }
             resources.insert(link, resource);
         }
-        resources.insert(link(&self.files[0]), resources[PROGRAM].clone());
         command.push(format!("exec ./{PROGRAM} yarn {arguments}"));
 
         let is_stale = self.credentials.tokens().any(is_near_its_end);
@@ -161,8 +160,9 @@ pub(super) fn digest(file: &LocalFile) -> &str {
     file.artifact.as_ref().map_or("", |artifact| &artifact.sha256)
 }
 
-fn link(file: &LocalFile) -> String {
-    format!("files/{}", digest(file))
+/// A node makes only one link to each file, however many are asked for.
+fn link(file: &LocalFile, howdah: &LocalFile) -> String {
+    if digest(file) == digest(howdah) { PROGRAM.into() } else { format!("files/{}", digest(file)) }
 }
 
 fn environment(conf: &Configuration, user: &User) -> HashMap<String, String> {
