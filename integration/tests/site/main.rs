@@ -11,6 +11,10 @@ fn main() -> howdah::Result<std::process::ExitCode> {
     if std::env::args().nth(1).as_deref() == Some(yarn::PROGRAM_ARGUMENT) {
         return yarn::program().map(|()| std::process::ExitCode::SUCCESS);
     }
+    if std::env::args().nth(1).as_deref() == Some(secure::DRIVE) {
+        secure::drive();
+        return Ok(std::process::ExitCode::SUCCESS);
+    }
     // SAFETY: no other thread has started yet.
     unsafe { howdah_integration::prepare_drivers() };
     let trials = [database::trials(), hbase::trials(), hive::trials(), secure::trials(), yarn::trials()]

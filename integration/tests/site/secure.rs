@@ -5,7 +5,7 @@ use howdah::hadoop::{Configuration, FilePath, FileSystems};
 use howdah::{Context, TaskContext};
 use howdah_integration::{
     Cluster, Folder, Run, assert_mentions, howdah, howdah_program, service_variable, testbed, trials, unique,
-    word_counts, words,
+    with_secret, word_counts, words,
 };
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Command, Stdio};
@@ -18,8 +18,8 @@ trials![
     doctor_shows_the_login_and_each_token,
 ];
 
-/// Names the master for a run of this program that is the driver of one test.
-const MASTER: &str = "SECURE_TEST_MASTER";
+/// As the first argument, makes this program the driver of one test.
+pub(crate) const DRIVE: &str = "outlive-tokens";
 const KINDS: [&str; 2] = ["HDFS_DELEGATION_TOKEN", "kms-dt"];
 
 /// Points `command` at the site in the folder `site`, with no ticket.
@@ -76,9 +76,6 @@ fn doctor_shows_the_login_and_each_token() {
 }
 
 fn a_running_task_outlives_its_first_tokens() {
-    if let Ok(master) = std::env::var(MASTER) {
-        return drive(&master);
-    }
     let (cluster, folder) = (Cluster::start(&howdah_program(), 1, &[]), Folder::new());
     let site = folder.path("site");
     let mut hdfs = testbed("minidfs")
@@ -99,9 +96,8 @@ fn a_running_task_outlives_its_first_tokens() {
     assert_eq!(Vec::from_iter(answers), ["ready", "ok ", "ok "]);
 
     let mut driver = Command::new(std::env::current_exe().unwrap());
-    driver.args(["--exact", "secure::a_running_task_outlives_its_first_tokens"]).current_dir(folder.path(""));
-    let driver =
-        on_site(&mut driver, &site).env(MASTER, &cluster.master).env("RUST_LOG", "howdah=trace").output().unwrap();
+    driver.args([DRIVE, "--master", &cluster.master]).current_dir(folder.path("")).env("RUST_LOG", "howdah=trace");
+    let driver = on_site(with_secret(&mut driver), &site).output().unwrap();
     hdfs.wait().unwrap();
     let log = String::from_utf8_lossy(&[driver.stdout, driver.stderr].concat()).into_owned();
     assert!(driver.status.success(), "{log}");
@@ -118,9 +114,9 @@ fn a_running_task_outlives_its_first_tokens() {
     }
 }
 
-fn drive(master: &str) {
-    let builder = Context::builder().master(master).report("report.json").set("howdah.task.maxFailures", "1");
-    let context = builder.set("howdah.kerberos.keytab", "site/alice.keytab").build().unwrap();
+pub(crate) fn drive() {
+    let builder = Context::builder().report("report.json").set("howdah.task.maxFailures", "1");
+    let context = builder.set("howdah.kerberos.keytab", "site/alice.keytab").init().unwrap();
     context.parallelize(["secret".to_owned()], 1).save_as_text_file("hdfs:///zone/text").unwrap();
     let last = context.range(0..1, 1).flat_map(|_| outlive_tokens()).collect().unwrap();
     std::fs::write("tokens", last.join("\n")).unwrap();
