@@ -38,6 +38,7 @@ pub(crate) fn read(reading: &Reading, options: &ReadOptions, part: &FileSplit, i
     let is_permissive = options.rows.mode == Mode::Permissive;
     let corrupt = reading.stored().iter().position(|field| is_permissive && options.rows.is_corrupt_column(field));
     let mut rows = Rows::new(reading, &options.rows, corrupt, part.path(), input)?;
+    rows.parsing.takes_later = options.is_hives;
     let mut keys = Keys::of(reading.stored());
     for position in (0..keys.fields.len()).filter(|_| options.is_hives) {
         keys.positions.entry(format!("_col{position}")).or_insert(position);

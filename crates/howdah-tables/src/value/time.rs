@@ -11,11 +11,13 @@ pub(crate) struct Parsing {
     pub(crate) patterns: Patterns,
     /// Whether a value may lose what its type cannot hold, as it does in Spark if the user declared that type.
     pub(crate) may_drop_digits: bool,
+    /// Whether a time that the clocks repeat is the second one, as it is for Hive.
+    pub(crate) takes_later: bool,
 }
 
 impl Parsing {
     pub(crate) fn new(zone: Zone) -> Self {
-        Self { zone, patterns: Patterns::default(), may_drop_digits: true }
+        Self { zone, patterns: Patterns::default(), may_drop_digits: true, takes_later: false }
     }
 
     /// The date that `text` is, with no time after it.
@@ -43,7 +45,8 @@ impl Parsing {
         if !is_instant {
             return offset.is_none().then_some(local);
         }
-        local.checked_sub_signed(TimeDelta::seconds(offset.unwrap_or_else(|| self.zone.offset_of_local(local)).into()))
+        let in_zone = if self.takes_later { Zone::later_offset_of_local } else { Zone::offset_of_local };
+        local.checked_sub_signed(TimeDelta::seconds(offset.unwrap_or_else(|| in_zone(&self.zone, local)).into()))
     }
 
     /// Microseconds or nanoseconds since 1970.

@@ -124,9 +124,9 @@ fn open_csv_has_its_own_rules_for_quotes() {
 
 #[test]
 fn hives_json_knows_a_column_in_any_case_or_by_position() {
-    let table = file("a", "{\"N\":1,\"_col1\":\"2026-01-02 03:04:05\",\"more\":[]}\n{}").using(Kind::HiveJson);
-    let table = table.declare(&[("n", Int32), ("t", instant())]).in_zone("Asia/Tokyo");
-    assert_eq!(table.rows(), ["{'n':1,'t':'2026-01-01T18:04:05Z'}", "{}"]);
+    let table = file("a", "{\"N\":1,\"_col1\":\"2026-11-01 01:30:00\",\"more\":[]}\n{}").using(Kind::HiveJson);
+    let table = table.declare(&[("n", Int32), ("t", instant())]).in_zone("America/Los_Angeles");
+    assert_eq!(table.rows(), ["{'n':1,'t':'2026-11-01T09:30:00Z'}", "{}"]);
 }
 
 #[test]
