@@ -83,6 +83,7 @@ public final class Metastore {
     server.put("datanucleus.schema.autoCreateAll", "true");
     server.put("hive.metastore.schema.verification", "false");
     server.put("hive.metastore.server.min.threads", "4");
+    server.put("hive.async.log.enabled", "false");
     // The defaults of these two name classes of Hive's query engine.
     server.put("metastore.task.threads.always", "org.apache.hadoop.hive.metastore.events.EventCleanerTask");
     server.put("metastore.expression.proxy", "org.apache.hadoop.hive.metastore.DefaultPartitionExpressionProxy");
