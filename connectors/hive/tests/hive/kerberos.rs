@@ -29,7 +29,7 @@ async fn hive_4_0() {
 
 async fn check(version: &str) {
     if let Some(folder) = std::env::var_os(FOLDER) {
-        return as_client(Path::new(&folder)).await;
+        return as_client(version, Path::new(&folder)).await;
     }
     let server =
         Server::start(version, &["--kerberos", "hadoop.proxyuser.alice.hosts=*", "hadoop.proxyuser.alice.users=bob"]);
@@ -45,7 +45,7 @@ async fn check(version: &str) {
     assert!(child.status.success() && printed.contains("1 passed"), "{printed}");
 }
 
-async fn as_client(folder: &Path) {
+async fn as_client(version: &str, folder: &Path) {
     let keytab = folder.join("alice.keytab");
     let keytab = ("howdah.kerberos.keytab", keytab.to_str().unwrap());
     let connect = |more: &[(&str, &str)]| client(settings_in(folder), more);
@@ -55,7 +55,11 @@ async fn as_client(folder: &Path) {
 
     let issuer = connect(&[keytab]).token_issuer();
     let token = issuer.issue("alice").await.unwrap().unwrap();
-    assert!(issuer.renew(&token).await.unwrap() > SystemTime::now());
+    match issuer.renew(&token).await {
+        // It compares the renewer's short name with the caller's full one, so nobody with a ticket can renew.
+        Err(error) if version == "2.3" => assert!(error.to_string().contains("non-matching renewer"), "{error}"),
+        renewed => assert!(renewed.unwrap() > SystemTime::now()),
+    }
     let text = token.to_url_string();
     for login in [keytab, ("hadoop.tokens", &text)] {
         for level in ["authentication", "integrity", "privacy"] {
