@@ -28,7 +28,6 @@ mod table;
 mod write;
 
 pub use batch::Batch;
-pub use change::{Delivery, Mode, Write};
 pub use datafusion::common::ScalarValue;
 pub use error::{Error, Result};
 pub use execution::{Measurement, Outline};
@@ -39,4 +38,4 @@ pub use scan::Scan;
 pub use service::{Declaration, Insertion, Opener, ServiceTable, StatementValues, Wanted};
 pub use session::{Planned, Session, Statement};
 pub use stage::{Input, Readers, Source, Stage, StagePlan};
-pub use write::{Sink, Written};
+pub use write::{Delivery, Mode, Sink, Write, Written};

@@ -14,7 +14,6 @@ use howdah_hadoop::input::glob_bases;
 use howdah_tables::warehouse::Warehouse;
 use howdah_tables::{Definition, Opening};
 
-use super::change::Awaited;
 use super::dialect::{self, Binder, Bound, Catalog, Entry, Name, Script, View, Zone, on_large_stack};
 use super::error::refuse;
 use super::service::{Declaration, Insertion, Opener, ServedTable};
@@ -51,7 +50,8 @@ pub struct Session {
     pub(crate) storage: Storage,
     pub(crate) settings: Settings,
     pub(crate) catalog: Catalog,
-    pub(crate) awaited: Option<Awaited>,
+    /// A table of the session whose files are being written. It is declared anew once they are there.
+    pub(crate) awaited: Option<(String, Definition)>,
     opener: Option<Opener>,
     /// Bad settings fail only the statements that need a metastore.
     pub(crate) warehouse: Result<Option<Warehouse>>,

@@ -10,11 +10,10 @@ use howdah_tables::destination::check_destination;
 use howdah_tables::{Definition, Kind, TableWriter};
 
 use super::format::{definition_of, write_options};
-use super::{Mode, Write};
 use crate::dialect::{Bound, Constant, Files, HiveClauses, Script};
 use crate::error::refuse;
 use crate::session::check_names;
-use crate::{Planned, Result, Session};
+use crate::{Mode, Planned, Result, Session, Write};
 
 impl Session {
     /// With no format, it is that of the target's suffix, or else Parquet.

@@ -11,16 +11,15 @@ use howdah_tables::{Kind, map_scalars, spark_type};
 
 use super::format::{definition_of, is_hives, serde_of, write_options};
 use super::metadata::{Format, describe};
-use super::registry::Registry;
 use super::target::split_columns;
-use super::{Awaited, Mode, Write};
 use crate::dialect::{
     Bound, Column, Entry, Existing, Files, Filler, HiveClauses, Matching, Name, NewDatabase, NewTable, TableName,
 };
 use crate::error::refuse;
 use crate::service::is_served;
 use crate::session::check_names;
-use crate::{Declaration, Planned, Result, Session};
+use crate::write::registry::Registry;
+use crate::{Declaration, Mode, Planned, Result, Session, Write};
 
 /// The metastore's own limit.
 const MOST_NAME_CHARS: usize = 128;
@@ -97,7 +96,7 @@ impl Session {
         definition.columns = columns_of(&bound)?.into_iter().map(|column| column.field).collect();
         let mode = self.whole(&bound, new.existing == Existing::Replace)?;
         let planned = self.write_folder(bound, &definition, &write_options(&definition), mode, whole).await?;
-        self.awaited = Some(Awaited(name, definition));
+        self.awaited = Some((name, definition));
         Ok(planned)
     }
 

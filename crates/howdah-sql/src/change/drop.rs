@@ -2,9 +2,9 @@
 
 use howdah_hive::Table;
 
-use super::registry::fate_of_files;
 use crate::dialect::{DatabaseName, TableName};
 use crate::error::refuse;
+use crate::write::registry::fate_of_files;
 use crate::{Result, Session};
 
 impl Session {

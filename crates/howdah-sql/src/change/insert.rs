@@ -4,12 +4,11 @@ use datafusion::catalog::TableProvider;
 use itertools::Itertools;
 
 use super::target::Target;
-use super::{Awaited, Mode};
 use crate::dialect::{Bound, Column, Entry, Filler, Insert, Matching, same_name};
 use crate::error::refuse;
 use crate::lookup::{self, path_definition};
 use crate::service::ServedTable;
-use crate::{Planned, Result, Session};
+use crate::{Mode, Planned, Result, Session};
 
 impl Session {
     pub(super) async fn insert(&mut self, insert: &Insert, whole_csv_files: bool) -> Result<Planned> {
@@ -26,7 +25,7 @@ impl Session {
             }
             lookup::Target::Session(name) => match self.catalog.get(&name).cloned() {
                 Some(Entry::Files { definition, .. }) => {
-                    self.awaited = Some(Awaited(name.clone(), definition.clone()));
+                    self.awaited = Some((name.clone(), definition.clone()));
                     self.target_of_files(&name, definition).await?
                 }
                 Some(Entry::Table(table)) => return self.insert_served(insert, &name, &*table, whole_csv_files).await,

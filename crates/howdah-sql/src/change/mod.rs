@@ -2,29 +2,21 @@
 
 mod copy;
 mod create;
-mod delivery;
 mod drop;
 mod format;
 mod insert;
 mod keys;
 mod metadata;
 mod partitions;
-mod registry;
 mod target;
 
 use std::collections::HashMap;
 
 use howdah_hadoop::FilePath;
-use howdah_tables::Definition;
 
 use crate::dialect::{Binder, Change, Constant, Entry};
 use crate::error::refuse;
 use crate::{Planned, Result, Session};
-
-pub use delivery::{Delivery, Mode, Write};
-
-/// A table of the session whose files are being written. It is declared, or forgets its listing, once they are there.
-pub(crate) struct Awaited(String, Definition);
 
 impl Session {
     pub(crate) async fn change(&mut self, change: &Change, whole_csv_files: bool) -> Result<Planned> {
@@ -57,7 +49,7 @@ impl Session {
 
     /// Tells the session that what it last planned has been done.
     pub fn written(&mut self) {
-        if let Some(Awaited(name, definition)) = self.awaited.take() {
+        if let Some((name, definition)) = self.awaited.take() {
             self.catalog.replace(&name, Some(Entry::Files { definition, opened: None }));
         }
     }

@@ -8,10 +8,10 @@ use howdah_hive::{Files, Partition, Table};
 use howdah_tables::destination::partition_folders;
 use howdah_tables::warehouse::partition_values;
 
-use super::registry::{fate_of_files, new_partition, tracks_partitions};
 use super::target::Target;
 use crate::dialect::{Constant, PartitionSpec, TableName};
 use crate::error::refuse;
+use crate::write::registry::{fate_of_files, new_partition, tracks_partitions};
 use crate::{Error, Result, Session, lookup};
 
 const CONCURRENT_LOOKS: usize = 32;

@@ -11,14 +11,13 @@ use howdah_tables::destination::{check_destination, check_unmanaged, has_data, p
 use howdah_tables::warehouse::{DeclaredColumn, NamedTable, partition_values};
 use howdah_tables::{Defaults, Definition, Kind, TableWriter};
 
-use super::delivery::Existing;
 use super::format::write_options;
 use super::keys::Keys;
-use super::registry::{Registry, tracks_partitions};
-use super::{Mode, Write};
 use crate::dialect::{Column, Zone, parse_lengths, same_name};
 use crate::error::refuse;
-use crate::{Result, Session};
+use crate::write::Existing;
+use crate::write::registry::{Registry, tracks_partitions};
+use crate::{Mode, Result, Session, Write};
 
 pub(super) struct Target {
     /// All of them, in the order in which an `INSERT` gives them.

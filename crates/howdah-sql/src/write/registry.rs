@@ -11,25 +11,25 @@ const STATISTICS: &[&str] =
     &["COLUMN_STATS_ACCURATE", "numFiles", "numRows", "rawDataSize", "totalSize", "transient_lastDdlTime"];
 const SPARK_STATISTICS: &str = "spark.sql.statistics.";
 
-pub(super) struct Registry {
-    pub(super) metastore: Metastore,
-    pub(super) table: Table,
-    pub(super) folder: FilePath,
+pub(crate) struct Registry {
+    pub(crate) metastore: Metastore,
+    pub(crate) table: Table,
+    pub(crate) folder: FilePath,
     /// Whether the table is yet to be made.
-    pub(super) is_new: bool,
-    /// Those of [`Write::existing`](super::Write), each after the folder that its values name.
-    pub(super) existing: Vec<(String, Partition)>,
+    pub(crate) is_new: bool,
+    /// Those of `Write::existing`, each after the folder that its values name.
+    pub(crate) existing: Vec<(String, Partition)>,
 }
 
 /// Whether the metastore keeps the table's partitions. For some tables, Spark finds them by their folders instead.
-pub(super) fn tracks_partitions(table: &Table) -> bool {
+pub(crate) fn tracks_partitions(table: &Table) -> bool {
     let has = |key: &str| table.parameters.get(key).map(String::as_str);
     let is_hives = has("spark.sql.sources.provider").is_none_or(|provider| provider.eq_ignore_ascii_case("hive"));
     !table.partition_columns.is_empty() && (is_hives || has("spark.sql.partitionProvider") == Some("catalog"))
 }
 
 /// What dropping the table or a partition does to its files. Hive 4 keeps a managed table as an external one.
-pub(super) fn fate_of_files(table: &Table, purges: bool) -> Files {
+pub(crate) fn fate_of_files(table: &Table, purges: bool) -> Files {
     let is_set = |key: &str| table.parameters.get(key).is_some_and(|value| value.eq_ignore_ascii_case("true"));
     let is_managed = (table.table_type == Table::MANAGED && !is_set("EXTERNAL"))
         || (is_set("TRANSLATED_TO_EXTERNAL") && is_set("external.table.purge"));
@@ -41,7 +41,7 @@ pub(super) fn fate_of_files(table: &Table, purges: bool) -> Files {
 }
 
 /// A partition in the table's format.
-pub(super) fn new_partition(table: &Table, values: Vec<String>, location: &str) -> Partition {
+pub(crate) fn new_partition(table: &Table, values: Vec<String>, location: &str) -> Partition {
     let mut storage = Storage { location: location.into(), ..table.storage.clone() };
     storage.serde_parameters.remove("path");
     Partition { values, storage, ..Partition::default() }
@@ -56,7 +56,7 @@ fn forget_statistics(parameters: &mut BTreeMap<String, String>, keys: &[&str]) -
 
 impl Registry {
     /// The step of the commit that follows the files. They may yet be taken back, so all that it says holds either way.
-    pub(super) async fn register(&self, written: &BTreeSet<String>) -> Result<()> {
+    pub(crate) async fn register(&self, written: &BTreeSet<String>) -> Result<()> {
         let Self { metastore, table, .. } = self;
         if self.is_new {
             if let Some(dead) = metastore.table(&table.database, &table.name).await?
@@ -92,7 +92,7 @@ impl Registry {
 
     /// Says what holds only now that the old files are gone. `dropped` has positions among the existing partitions,
     /// and whether each still has its files.
-    pub(super) async fn finish(&self, written: &BTreeSet<String>, dropped: &[(usize, bool)]) -> crate::Result<()> {
+    pub(crate) async fn finish(&self, written: &BTreeSet<String>, dropped: &[(usize, bool)]) -> crate::Result<()> {
         let Self { metastore, table, .. } = self;
         let finished = async {
             let in_tables_format = |known: &Partition| {

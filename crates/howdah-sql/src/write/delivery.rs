@@ -7,22 +7,22 @@ use howdah_hadoop::{FilePath, FileSystems, Merge, OutputJob, PendingFile};
 use howdah_tables::TableWriter;
 
 use super::registry::Registry;
-use crate::write::Detour;
-use crate::{Result, Sink, Written};
+use super::sink::{Detour, Sink, Written};
+use crate::Result;
 
 /// A partition outside its table's folder needs a job of its own before anyone knows whether it will get rows.
 const MOST_OUTSIDE: usize = 256;
 
 /// What a statement writes.
 pub struct Write {
-    pub(super) writer: TableWriter,
-    pub(super) folder: FilePath,
-    pub(super) mode: Mode,
+    pub(crate) writer: TableWriter,
+    pub(crate) folder: FilePath,
+    pub(crate) mode: Mode,
     /// The partitions that can get rows or be replaced.
-    pub(super) existing: Vec<Existing>,
+    pub(crate) existing: Vec<Existing>,
     /// The folder of a partition that the statement names in full, which exists afterwards even with no rows.
-    pub(super) named: Option<String>,
-    pub(super) registry: Option<Arc<Registry>>,
+    pub(crate) named: Option<String>,
+    pub(crate) registry: Option<Arc<Registry>>,
 }
 
 /// What becomes of the files that are there.
@@ -43,12 +43,12 @@ pub enum Mode {
     Overwrite(String),
 }
 
-pub(super) struct Existing {
+pub(crate) struct Existing {
     /// The folder that its values name, by which tasks know it.
-    pub(super) partition: String,
-    pub(super) location: FilePath,
+    pub(crate) partition: String,
+    pub(crate) location: FilePath,
     /// Why it can take no rows.
-    pub(super) obstacle: Option<String>,
+    pub(crate) obstacle: Option<String>,
 }
 
 /// A [`Write`] whose tasks may run.
@@ -63,7 +63,7 @@ pub struct Delivery {
 }
 
 impl Write {
-    pub(super) fn new(writer: TableWriter, folder: FilePath, mode: Mode) -> Self {
+    pub(crate) fn new(writer: TableWriter, folder: FilePath, mode: Mode) -> Self {
         Self { writer, folder, mode, existing: Vec::new(), named: None, registry: None }
     }
 

@@ -9,20 +9,20 @@ use howdah_tables::TableWriter;
 use serde::{Deserialize, Serialize};
 use tokio::runtime::Handle;
 
-use super::{Batch, Result};
+use crate::{Batch, Result};
 
 /// Writes a task's rows.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Sink {
-    pub(crate) writer: TableWriter,
+    pub(super) writer: TableWriter,
     /// The first is for the table's own folder.
-    pub(crate) targets: Vec<OutputTarget>,
+    pub(super) targets: Vec<OutputTarget>,
     /// The partitions whose files do not go to the folder that their values name, by that folder.
-    pub(crate) detours: BTreeMap<String, Detour>,
+    pub(super) detours: BTreeMap<String, Detour>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) enum Detour {
+pub(super) enum Detour {
     /// A folder within the target at this position.
     To(usize, String),
     /// Why the partition can take no rows.
@@ -33,8 +33,8 @@ pub(crate) enum Detour {
 #[derive(Serialize, Deserialize)]
 pub struct Written {
     /// Each after the folder that its partition's values name.
-    pub(crate) files: Vec<(String, PendingFile)>,
-    pub(crate) rows: u64,
+    pub(super) files: Vec<(String, PendingFile)>,
+    pub(super) rows: u64,
 }
 
 impl Written {
@@ -72,7 +72,7 @@ impl Sink {
     }
 
     /// The position of a partition's target, and its folder there.
-    pub(crate) fn place_of<'a>(&'a self, partition: &'a str) -> howdah_hadoop::Result<(usize, &'a str)> {
+    pub(super) fn place_of<'a>(&'a self, partition: &'a str) -> howdah_hadoop::Result<(usize, &'a str)> {
         match self.detours.get(partition) {
             None => Ok((0, partition)),
             Some(Detour::To(target, folder)) => Ok((*target, folder)),
