@@ -50,7 +50,6 @@ pub struct Input {
 }
 
 /// The origin of an input's rows.
-#[expect(clippy::large_enum_variant, reason = "a stage has few inputs")]
 pub enum Source {
     /// Files, with a partition for each split.
     Scan(Scan, Vec<InputSplit>),

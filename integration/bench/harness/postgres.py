@@ -7,7 +7,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import duckdb
-
 from runner import Measure, Runner, url
 from workspace import ROOT, WARM_UP_DIVISOR, Workspace, say
 

@@ -9,7 +9,7 @@ use howdah_hive::{NULL_PARTITION, Storage};
 
 use super::columns::DeclaredColumn;
 use super::files::list_partitions;
-use super::named::{NamedTable, UNFINISHED};
+use super::named::{FileFormat, NamedTable, UNFINISHED};
 use super::view::StoredView;
 use crate::adapt::batch_of;
 use crate::error::refuse;
@@ -29,7 +29,7 @@ pub enum Contents {
 
 /// The partitions of a table, of which an unpartitioned one has one. None has been fetched or listed.
 pub struct Partitions {
-    table: NamedTable,
+    table: Box<NamedTable>,
     names: Vec<String>,
 }
 
@@ -75,7 +75,7 @@ impl NamedTable {
             }
         }
         let names = if keys.is_empty() { vec![String::new()] } else { self.metastore.partition_names(stored).await? };
-        Ok(Contents::Partitions(Partitions { table: self.clone(), names }))
+        Ok(Contents::Partitions(Partitions { table: Box::new(self.clone()), names }))
     }
 
     /// Refuses a column that cannot be read.
@@ -94,7 +94,7 @@ impl NamedTable {
     }
 
     /// Whoever made one of Spark's tables chose Spark's defaults, under which a file lacks the columns added after it.
-    fn reading(&self, storage: &Storage) -> Result<(Kind, Vec<(String, String)>, crate::Defaults)> {
+    fn reading(&self, storage: &Storage) -> Result<FileFormat> {
         let (kind, mut options, defaults) = self.format_of(storage)?;
         let implied: &[_] = match kind {
             Kind::Csv => &[("mode", "PERMISSIVE"), ("header", "false")],

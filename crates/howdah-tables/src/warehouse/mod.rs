@@ -14,7 +14,7 @@ use howdah_hive::{Database, Metastore};
 
 pub use columns::DeclaredColumn;
 pub use contents::{Contents, Partitions, partition_name, partition_values};
-pub use named::{NamedTable, UNFINISHED};
+pub use named::{FileFormat, NamedTable, UNFINISHED};
 pub use view::StoredView;
 
 use crate::error::refuse;

@@ -17,6 +17,9 @@ const PATH: &str = "path";
 /// Spark's options that say nothing about a format.
 const NOT_FOR_FORMATS: [&str; 3] = [PATH, "serialization.format", "partitionOverwriteMode"];
 
+/// A format, its options, and what holds for the options that are left out.
+pub type FileFormat = (Kind, Vec<(String, String)>, Defaults);
+
 /// A table or a view of the metastore.
 #[derive(Clone, Debug)]
 pub struct NamedTable {
@@ -110,7 +113,7 @@ impl NamedTable {
     }
 
     /// The format of the files that `storage` describes, which is its own or that of one of its partitions.
-    pub fn format_of(&self, storage: &Storage) -> Result<(Kind, Vec<(String, String)>, Defaults)> {
+    pub fn format_of(&self, storage: &Storage) -> Result<FileFormat> {
         let format = || match self.provider() {
             Some(provider) => {
                 let is_for_format = |key: &str| !NOT_FOR_FORMATS.iter().any(|other| other.eq_ignore_ascii_case(key));

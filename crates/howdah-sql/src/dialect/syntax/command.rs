@@ -7,6 +7,7 @@ use datafusion::arrow::datatypes::FieldRef;
 
 use super::{Constant, Script, TableName};
 
+#[allow(clippy::large_enum_variant, reason = "there is one for each statement")]
 pub(crate) enum Statement {
     Query(Script),
     Explain {
