@@ -11,8 +11,9 @@ fn it_counts_words() {
     fs::create_dir_all(&folder).unwrap();
     fs::write(folder.join("in.txt"), "to be or\nnot to be\n").unwrap();
 
+    let master = if cfg!(target_os = "linux") { "local-cluster[2,1]" } else { "local[2]" };
     let mut job = Command::new(env!("CARGO_BIN_EXE_new-job"));
-    job.current_dir(&folder).args(["in.txt", "out", "--master", "local-cluster[2,1]"]);
+    job.current_dir(&folder).args(["in.txt", "out", "--master", master]);
     assert!(job.status().unwrap().success());
 
     let files = fs::read_dir(folder.join("out")).unwrap();

@@ -14,7 +14,8 @@ const KEEP_ALIVE_INTERVAL: Duration = Duration::from_secs(60);
 /// The store in this user's folder under `dir`. Its name never changes, so a later run can sweep what a killed one left.
 pub fn local_store(dir: &Path) -> Result<ShuffleStore> {
     let create = || {
-        let user = fs::metadata("/proc/self")?.uid();
+        // SAFETY: `geteuid` takes nothing and cannot fail.
+        let user = unsafe { libc::geteuid() };
         let folder = dir.join(format!("howdah-{user}"));
         fs::DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
         // Anyone can make a folder of that name in /tmp, and would then read our records.

@@ -4,8 +4,8 @@
 //! This crate is an implementation detail of `howdah`, which re-exports the few items that programs use.
 //! Nothing else here is stable.
 
-#[cfg(not(target_os = "linux"))]
-compile_error!("Howdah finds closures through an ELF link section, and so runs on Linux only");
+#[cfg(not(unix))]
+compile_error!("Howdah needs Linux or macOS; on Windows, use WSL");
 #[cfg(panic = "abort")]
 compile_error!("Howdah ends a failed task by unwinding; remove `panic = \"abort\"` from the Cargo profile");
 

@@ -37,6 +37,10 @@ pub const VARIABLE: &str = "HOWDAH_CHILD";
 /// A dying executor may close the socket before it lets go of its folder, and a task may add a file meanwhile.
 const CLEANUP_ATTEMPTS: u32 = 20;
 const CLEANUP_PAUSE: Duration = Duration::from_millis(25);
+#[cfg(target_os = "linux")]
+const PEER_CLOSED: libc::c_short = libc::POLLRDHUP;
+#[cfg(not(target_os = "linux"))]
+const PEER_CLOSED: libc::c_short = libc::POLLHUP;
 
 /// Runs one application's tasks.
 #[async_trait]
@@ -190,7 +194,7 @@ impl Reports {
 fn end_with_executor(socket: &UnixStream, folder: PathBuf) -> io::Result<()> {
     let socket = socket.try_clone()?;
     let watch = move || {
-        let mut closed = libc::pollfd { fd: socket.as_raw_fd(), events: libc::POLLRDHUP, revents: 0 };
+        let mut closed = libc::pollfd { fd: socket.as_raw_fd(), events: PEER_CLOSED, revents: 0 };
         // SAFETY: the pointer is to one `pollfd`, whose descriptor this thread keeps open.
         while unsafe { libc::poll(&mut closed, 1, -1) } <= 0 {}
         let executors = folder.parent().unwrap_or(Path::new(""));

@@ -142,7 +142,7 @@ fn check_architecture(name: &str, program: &File) -> Result<()> {
     let Some((found, _)) = architecture(program).zip(own).filter(|(found, own)| found != own) else { return Ok(()) };
     let found = ARCHITECTURES.iter().find(|known| known.0 == found).map_or("another architecture", |known| known.1);
     Err(Error::Refused(format!(
-        "{name} is built for {found}, and this executor is {0}; build it on such a machine, or with `cargo build \
+        "{name} is built for {found}, and this executor is {0}; build it on such a machine, or with `cargo zigbuild \
          --release --target {0}-unknown-linux-gnu`, and run it from one",
         std::env::consts::ARCH
     )))
@@ -150,7 +150,8 @@ fn check_architecture(name: &str, program: &File) -> Result<()> {
 
 fn portable_build() -> String {
     format!(
-        "build it on a system as old as the executors', or with `cargo build --release --target {}-unknown-linux-musl`",
+        "build it with `cargo zigbuild --release --target {}-unknown-linux-gnu.2.17`, \
+         after `pip install cargo-zigbuild ziglang`",
         std::env::consts::ARCH
     )
 }

@@ -31,10 +31,10 @@ pub(crate) async fn a_program_that_cannot_run_is_told_how_to_build_one_that_can(
     let mut foreign = sound.clone();
     foreign[18] = 0xf3;
     for (program, words) in [
-        (foreign, ["job is built for riscv64gc", "cargo build --release --target"]),
-        (changed(b"GLIBC_2.", b"GLIBC_9."), ["newer glibc", "-unknown-linux-musl"]),
+        (foreign, ["job is built for riscv64gc", "cargo zigbuild --release --target"]),
+        (changed(b"GLIBC_2.", b"GLIBC_9."), ["newer glibc", "cargo zigbuild"]),
         (changed(b"libc.so", b"libq.so"), ["libq.so", "install that library"]),
-        (changed(b"/ld-linux", b"/no-linux"), ["loader is missing", "-unknown-linux-musl"]),
+        (changed(b"/ld-linux", b"/no-linux"), ["loader is missing", "cargo zigbuild"]),
         (sound.clone(), ["job did not start on 127.0.0.2", "howdah::init()"]),
     ] {
         let options =

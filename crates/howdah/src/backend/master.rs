@@ -55,6 +55,12 @@ impl FromStr for Master {
             Ok(Self::default())
         } else if let Some(cores) = inside("local") {
             Ok(Self::Local { cores: count(cores, "cores", MAX_CORES)? })
+        } else if cfg!(not(target_os = "linux")) {
+            Err(Error::Settings(format!(
+                "`{text}` cannot be the master here, since executors run the driver's own binary on Linux; use \
+                 local[CORES], or build with `cargo zigbuild --release --target x86_64-unknown-linux-gnu.2.17` and \
+                 run that on the gateway"
+            )))
         } else if let Some((executors, cores)) = inside("local-cluster").and_then(|counts| counts.split_once(','))
             && !cores.contains(',')
         {
