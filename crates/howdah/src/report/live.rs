@@ -117,6 +117,7 @@ impl Live {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::report::record::State;
     use std::time::Instant;
 
     #[test]
@@ -124,7 +125,7 @@ mod tests {
         let record = Arc::new(Record { start: Instant::now() - Duration::from_secs(2), state: Mutex::default() });
         let mut live = Live { page_is_due: true, ..Live::default() };
         let mut shows = |running_jobs, busy_since_ms| {
-            *record.state.lock() = crate::report::State { running_jobs, busy_since_ms, ..Default::default() };
+            *record.state.lock() = State { running_jobs, busy_since_ms, ..Default::default() };
             live.refresh(&record);
             (live.is_long, live.server.is_some())
         };

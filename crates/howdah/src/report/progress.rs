@@ -91,6 +91,7 @@ fn rough_time(milliseconds: u64) -> String {
 mod tests {
     use super::*;
     use crate::report::{History, TaskStart};
+    use howdah_core::wire::Metrics;
     use howdah_locality::Locality;
 
     fn read(input_bytes: u64) -> Metrics {
