@@ -27,3 +27,17 @@ install_test_packages() {
   [[ $(PATH=$PATH:/sbin ldconfig -p) == *libgssapi_krb5.so.2* ]] || missing+=(libgssapi-krb5-2)
   install_packages "${missing[@]}"
 }
+
+# Puts `cargo zigbuild` on PATH. Zig carries the headers and symbols of every glibc, and macOS's headers.
+use_zig() {
+  local packages=(cargo-zigbuild==0.24.1 ziglang==0.17.1) cache tools
+  cache=$(realpath -m "${HOWDAH_TESTBED_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/howdah-testbed}")
+  tools=$cache/zig-$(sha256sum <<<"${packages[*]}" | cut -c1-12)
+  if [[ ! -e $tools/ready ]]; then
+    python3 -c 'import ensurepip' 2>/dev/null || install_packages python3-venv
+    python3 -m venv --clear "$tools"
+    "$tools/bin/pip" install --quiet --disable-pip-version-check "${packages[@]}" >&2
+    touch "$tools/ready"
+  fi
+  export PATH=$tools/bin:$PATH
+}
