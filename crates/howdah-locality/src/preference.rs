@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Host;
+use crate::host::{Host, same_host};
 
 const LONGEST_DEFAULT_WAIT: Duration = Duration::from_secs(3);
 /// One slot's share of a busy network, 100 MB/s.
@@ -29,6 +29,26 @@ pub struct Preference {
 }
 
 impl Preference {
+    /// How close to the input an executor is, on the machine that goes by `names`. Racks are left out, since one
+    /// task's hosts do not tell which rack an executor is in.
+    ///
+    /// ```
+    /// # use howdah_locality::{Host, Locality, Preference};
+    /// let preference = Preference { hosts: vec![Host::named("dn1.example.com")], ..Preference::default() };
+    /// assert_eq!(preference.met_by("e1", &["dn1".into()]), Locality::NodeLocal);
+    /// assert_eq!(preference.met_by("e2", &["dn2".into()]), Locality::Any);
+    /// ```
+    pub fn met_by(&self, executor: &str, names: &[String]) -> Locality {
+        let is_among = |hosts: &[Host]| hosts.iter().any(|host| same_host(host, names));
+        if self.executors.iter().any(|id| id == executor) || is_among(&self.cached_hosts) {
+            Locality::ProcessLocal
+        } else if is_among(&self.hosts) {
+            Locality::NodeLocal
+        } else {
+            Locality::Any
+        }
+    }
+
     /// The time that reading the input remotely is taken to cost, up to the longest default wait.
     pub(crate) fn remote_cost(&self) -> Duration {
         if self.bytes == 0 {

@@ -4,6 +4,7 @@ pub(crate) mod broadcasts;
 mod connection;
 mod credentials;
 mod deep;
+mod ending;
 mod graph;
 mod ids;
 mod job;
@@ -32,7 +33,6 @@ use howdah_core::settings::Settings;
 use howdah_core::worker::Connectors;
 use howdah_hadoop::FileSystems;
 use howdah_protocol::limits::NEVER;
-use howdah_protocol::proto::FinalStatus;
 use ids::Ids;
 use parking_lot::Mutex;
 use std::any::Any;
@@ -167,38 +167,5 @@ impl Driver {
     pub(crate) fn interrupt(&self) -> bool {
         self.stopped.cancel();
         self.busy.load(Ordering::SeqCst) > 0
-    }
-
-    /// Has YARN show the application as failed, unless it was interrupted.
-    pub(crate) fn note_failure(&self, reason: &str) {
-        let connection = self.connected().filter(|_| !self.stopped.is_cancelled());
-        connection.iter().filter_map(|it| it.yarn()).for_each(|link| link.judge(FinalStatus::Failed, reason));
-    }
-
-    /// Ends the application: its data goes, and so does a cluster that this process started.
-    pub(crate) fn stop(&self) -> Result<()> {
-        let verdict = match self.history.last_failure() {
-            _ if self.stopped.is_cancelled() => (FinalStatus::Killed, "the driver was interrupted".into()),
-            _ if std::thread::panicking() => (FinalStatus::Failed, "the driver panicked".into()),
-            Some(failure) => (FinalStatus::Failed, failure),
-            None => (FinalStatus::Succeeded, String::new()),
-        };
-        self.interrupt();
-        // Held throughout, so that a second caller cannot end the process before the first is done.
-        let mut connection = self.connection.lock();
-        if let Some(connection) = connection.take() {
-            connection.yarn().into_iter().for_each(|link| link.judge(verdict.0, &verdict.1));
-            block_on(connection.close(&self.history));
-        }
-        self.file_systems.configuration().keyring().dismiss_issuers();
-        self.history.finish()
-    }
-}
-
-impl Drop for Driver {
-    fn drop(&mut self) {
-        if let Err(error) = self.stop() {
-            self.history.warn(error.to_string());
-        }
     }
 }

@@ -108,7 +108,7 @@ impl<T: Data> Rdd<T> {
         write: impl Func + Fn((OutputTarget, C), Records<T>, &Here) -> Result<Vec<PendingFile>>,
     ) -> Result<()> {
         let _busy = self.context().driver.busy();
-        self.reporting(origin, || {
+        let save = || {
             let folder = FilePath::parse(&output.folder, self.context().configuration())?;
             let job = match output.existing {
                 Existing::Refused | Existing::Replaced => {
@@ -137,7 +137,8 @@ impl<T: Data> Rdd<T> {
                     Err(error)
                 }
             }
-        })
+        };
+        self.reporting(origin, || self.context().driver.history.committing(save))
     }
 
     /// The output may replace neither `inputs` nor a file of the lineage.

@@ -108,6 +108,14 @@ impl Live {
             let summary = progress::summary(&record.state.lock().report);
             say(&summary);
         }
+    }
+
+    pub(super) fn page_is_watched(&self) -> bool {
+        self.server.as_ref().is_some_and(Server::is_watched)
+    }
+
+    /// Gives an open page the final report.
+    pub(super) fn close_page(&mut self) {
         if let Some(server) = self.server.take() {
             server.stop();
         }
@@ -117,6 +125,7 @@ impl Live {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::report::record::State;
     use std::time::Instant;
 
     #[test]
@@ -124,7 +133,7 @@ mod tests {
         let record = Arc::new(Record { start: Instant::now() - Duration::from_secs(2), state: Mutex::default() });
         let mut live = Live { page_is_due: true, ..Live::default() };
         let mut shows = |running_jobs, busy_since_ms| {
-            *record.state.lock() = crate::report::State { running_jobs, busy_since_ms, ..Default::default() };
+            *record.state.lock() = State { running_jobs, busy_since_ms, ..Default::default() };
             live.refresh(&record);
             (live.is_long, live.server.is_some())
         };

@@ -7,6 +7,7 @@ use howdah_locality::Locality;
 use serde::Serialize;
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::thread::ThreadId;
 use std::time::UNIX_EPOCH;
 
 #[derive(Serialize)]
@@ -20,6 +21,10 @@ pub(crate) struct Report {
     pub(super) elapsed_ms: u64,
     /// Whether the program has stopped its context.
     pub(super) finished: bool,
+    /// That of the program as a whole, and why it did not succeed.
+    pub(super) status: Status,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) error: Option<String>,
     #[serde(serialize_with = "as_list")]
     pub(super) jobs: BTreeMap<usize, JobRecord>,
     /// How many old jobs have been forgotten, with their stages.
@@ -29,6 +34,9 @@ pub(crate) struct Report {
     pub(super) warnings: Vec<String>,
     /// The damaged files that were not read to their end, each with its error.
     pub(super) skipped_files: BTreeMap<String, String>,
+    /// What piped scripts have counted, by group and then by name.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub(super) counters: BTreeMap<String, BTreeMap<String, i64>>,
     /// Of all successful attempts, forgotten ones too.
     #[serde(skip)]
     pub(super) totals: Totals,
@@ -48,10 +56,13 @@ impl Default for Report {
             started_at_ms: UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64,
             elapsed_ms: 0,
             finished: false,
+            status: Status::Running,
+            error: None,
             jobs: BTreeMap::new(),
             jobs_left_out: 0,
             stages: BTreeMap::new(),
             skipped_files: BTreeMap::new(),
+            counters: BTreeMap::new(),
             totals: Totals::default(),
             warnings: Vec::new(),
         }
@@ -67,6 +78,19 @@ pub(super) struct JobRecord {
     pub(super) end_ms: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) error: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) group: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) description: Option<String>,
+    /// Given for a job that is part of a save, whose files count for nothing until they are committed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) output_committed: Option<bool>,
+    /// The thread whose save it is part of, until that ends.
+    #[serde(skip)]
+    pub(super) saver: Option<ThreadId>,
+    /// What its successful attempts wrote.
+    #[serde(skip)]
+    pub(super) output_bytes: u64,
 }
 
 #[derive(Serialize)]
@@ -80,6 +104,8 @@ pub(super) struct StageRecord {
     pub(super) partitions: usize,
     /// The calls that it runs.
     pub(super) operators: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(super) rdd_names: Vec<String>,
     pub(super) tasks: Vec<TaskRecord>,
     #[serde(skip)]
     pub(super) tally: Tally,

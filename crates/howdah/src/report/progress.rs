@@ -67,15 +67,13 @@ pub(super) fn bars(report: &Report, now_ms: u64) -> Vec<Bar> {
 pub(super) fn summary(report: &Report) -> String {
     let Totals { input, local_input, shuffled, spilled, output } = report.totals;
     let share = (local_input * 100).checked_div(input).map(|share| format!(" ({share}% locally)")).unwrap_or_default();
-    let failed = report.jobs.values().next_back().is_some_and(|job| job.status != Status::Succeeded);
-    // A failed job's output has been discarded.
-    let others = [("shuffled", shuffled), ("spilled", spilled), ("wrote", if failed { 0 } else { output })];
+    let others = [("shuffled", shuffled), ("spilled", spilled), ("wrote", output)];
     let others = others.iter().filter(|sum| sum.1 > 0).map(|(verb, bytes)| format!(", {verb} {}", HumanBytes(*bytes)));
     let time = match report.elapsed_ms {
         short @ ..60_000 => format!("{:.1}s", short as f64 / 1000.0),
         long => rough_time(long),
     };
-    let ending = if failed { "stopped after" } else { "done in" };
+    let ending = if report.status == Status::Succeeded { "done in" } else { "stopped after" };
     format!("{ending} {time}: read {}{share}{}", HumanBytes(input), others.format(""))
 }
 
@@ -91,6 +89,7 @@ fn rough_time(milliseconds: u64) -> String {
 mod tests {
     use super::*;
     use crate::report::{History, TaskStart};
+    use howdah_core::wire::Metrics;
     use howdah_locality::Locality;
 
     fn read(input_bytes: u64) -> Metrics {
@@ -147,7 +146,24 @@ mod tests {
             history.end_task(stage, start(&history, stage, input, locality), status, read(bytes), None);
         }
         history.end_job(job, None);
+        history.conclude(false, None);
         let line = summary(&history.record.state.lock().report);
         assert!(line.starts_with("done in ") && line.ends_with("s: read 1000 B (75% locally)"), "{line}");
+    }
+
+    #[test]
+    fn only_what_was_committed_counts_as_written() {
+        let history = History::new(None).unwrap();
+        for (stage, output_bytes, commit) in [(0, 100, Ok(())), (1, 20, Err(crate::Error::new("no room")))] {
+            let _ = history.committing(|| {
+                let job = history.start_job("save".into());
+                history.start_stage(stage, job, "save".into(), 1, vec![]);
+                let (row, wrote) = (start(&history, stage, "", Locality::Any), Metrics { output_bytes, ..read(0) });
+                history.end_task(stage, row, Status::Succeeded, wrote, None);
+                history.end_job(job, None);
+                commit
+            });
+        }
+        assert!(summary(&history.record.state.lock().report).ends_with(", wrote 100 B"));
     }
 }

@@ -2,7 +2,8 @@
 
 use super::model::Report;
 use parking_lot::Mutex;
-use std::time::{Duration, Instant};
+use std::thread::ThreadId;
+use std::time::Instant;
 
 /// What the live views read.
 pub(super) struct Record {
@@ -15,8 +16,8 @@ pub(super) struct State {
     pub(super) report: Report,
     /// How many attempts the report holds.
     pub(super) attempts: usize,
-    /// When the file was last written, and how long that took.
-    pub(super) saved: Option<(Instant, Duration)>,
+    /// The threads that are inside a save, once for each.
+    pub(super) savers: Vec<ThreadId>,
     pub(super) running_jobs: usize,
     /// When the current stretch of work began.
     pub(super) busy_since_ms: u64,

@@ -61,6 +61,11 @@ impl Server {
         Ok(Self { url, site, serving: AbortOnDropHandle::new(runtime().spawn(serving.into_future())) })
     }
 
+    /// Whether a page has ever asked for the report.
+    pub(super) fn is_watched(&self) -> bool {
+        self.site.answered.lock().is_some()
+    }
+
     pub(super) fn stop(self) {
         self.site.ended.cancel();
         // A page that is between two requests closes the server with its next one.
@@ -74,6 +79,11 @@ impl Server {
 impl Site {
     fn admit(&self, token: &str) -> Result<(), StatusCode> {
         bool::from(token.as_bytes().ct_eq(self.token.as_bytes())).then_some(()).ok_or(StatusCode::NOT_FOUND)
+    }
+
+    async fn report(&self) -> Result<String, StatusCode> {
+        let record = self.record.clone();
+        tokio::task::spawn_blocking(move || record.json()).await.map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)
     }
 }
 
@@ -90,11 +100,17 @@ async fn json(
     site.admit(&token)?;
     site.ended.run_until_cancelled(tokio::time::sleep(Duration::from_millis(poll.wait.into()))).await;
     *site.answered.lock() = Some(Instant::now());
-    if site.ended.is_cancelled() {
+    let (had_ended, mut report) = (site.ended.is_cancelled(), site.report().await?);
+    // A page asks no more once it has a finished report, whose status may change until the server is stopped.
+    let is_finished = site.record.state.lock().report.finished;
+    if is_finished && !had_ended {
+        site.ended.cancelled().await;
+        report = site.report().await?;
+    }
+    if is_finished {
         site.closed.cancel();
     }
-    let report = tokio::task::spawn_blocking(move || site.record.json()).await;
-    Ok(respond("application/json", report.map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)?))
+    Ok(respond("application/json", report))
 }
 
 fn respond(content_type: &'static str, body: String) -> Response {

@@ -43,6 +43,7 @@ pub(super) struct Totals {
     pub(super) local_input: u64,
     pub(super) shuffled: u64,
     pub(super) spilled: u64,
+    /// Only of saves that were completed.
     pub(super) output: u64,
 }
 
@@ -52,6 +53,5 @@ impl Totals {
         self.local_input += if input_is_local { metrics.input_bytes } else { 0 };
         self.shuffled += metrics.shuffle_write_bytes;
         self.spilled += metrics.spill_bytes;
-        self.output += metrics.output_bytes;
     }
 }

@@ -109,12 +109,17 @@ impl Link {
         self.state.send_if_modified(|state| std::mem::replace(&mut state.holders, all) != state.holders);
     }
 
-    /// Says how the application has ended. The first verdict stands.
-    pub(crate) fn judge(&self, status: FinalStatus, reason: &str) {
-        self.verdict.lock().get_or_insert_with(|| Verdict::new(status, reason));
+    /// Whether the final status is this process's to give. A master that started it goes by its exit code instead.
+    pub(crate) fn takes_verdict(&self) -> bool {
+        self.master.lock().is_some()
     }
 
-    /// Returns when YARN has the verdict. A master that started this process goes by its exit code instead.
+    /// Says how the application has ended.
+    pub(crate) fn judge(&self, status: FinalStatus, reason: &str) {
+        *self.verdict.lock() = Some(Verdict::new(status, reason));
+    }
+
+    /// Returns when YARN has the verdict.
     pub(in crate::backend) async fn close(&self, cluster: &Cluster) {
         let (master, verdict) = (self.master.lock().take(), self.verdict.lock().clone().unwrap_or_default());
         if let Some(master) = master {

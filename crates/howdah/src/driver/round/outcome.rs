@@ -50,13 +50,18 @@ impl Round<'_> {
         let attempt = &mut self.attempts[attempt];
         let inputs = self.pending.get(&attempt.partition).map(|pending| &pending.inputs);
         let preferred = inputs.into_iter().flat_map(|inputs| &inputs.preference.hosts);
+        // The scheduler judges by the preference that it was given, and with locality off that is none.
+        let by_chance = inputs.filter(|_| !self.job.driver.settings.locality).and_then(|inputs| {
+            let site = self.job.connection.executors().into_iter().find(|site| site.id == executor)?;
+            Some(inputs.preference.met_by(&site.id, &site.names))
+        });
         let start = TaskStart {
             partition: attempt.partition,
             attempt: attempt.number,
             executor: executor.clone(),
             host: host.clone(),
             preferred_hosts: preferred.map(|host| host.name.clone()).collect(),
-            locality,
+            locality: by_chance.unwrap_or(locality),
             input: inputs.and_then(|inputs| inputs.file.clone()),
         };
         self.stage.numbering.note_start(attempt.partition);
