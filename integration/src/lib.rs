@@ -8,6 +8,7 @@ mod files;
 mod flaky;
 mod hbase;
 mod process;
+mod recipe;
 mod report;
 mod secret;
 mod testbed;
@@ -18,6 +19,7 @@ pub use files::{Folder, files_under, word_counts, words};
 pub use flaky::{CommitFault, FlakyS3};
 pub use hbase::JavaHBase;
 pub use process::{Process, Run, assert_mentions, children_of, eventually, howdah, howdah_program, is_alive};
+pub use recipe::Recipe;
 pub use report::{Attempt, Report, Stage};
 pub use secret::{secret, with_secret};
 pub use testbed::{hadoop, s3_endpoint, service_variable, testbed, unique};
@@ -28,6 +30,8 @@ pub use trials::prepare_drivers;
 mod manual {
     #[doc = include_str!("../../README.md")]
     struct Readme;
+    #[doc = include_str!("../../docs/concepts.md")]
+    struct Concepts;
     #[doc = include_str!("../../docs/copy.md")]
     struct Copying;
     #[doc = include_str!("../../docs/databases.md")]
@@ -50,6 +54,4 @@ mod manual {
     struct Queries;
     #[doc = include_str!("../../docs/security.md")]
     struct Security;
-    #[doc = include_str!("../../docs/writing.md")]
-    struct Writing;
 }

@@ -3,7 +3,8 @@
 use chrono::{DateTime, NaiveDate, NaiveDateTime, Utc};
 use howdah::{Context, Database, TaskContext, WriteMode};
 use howdah_integration::{
-    Folder, Process, Report, Run, assert_mentions, eventually, howdah, service_variable, testbed, trials, unique,
+    Folder, Process, Recipe, Report, Run, assert_mentions, eventually, howdah, service_variable, testbed, trials,
+    unique,
 };
 use serde::{Deserialize, Serialize};
 use std::process::Command;
@@ -17,6 +18,7 @@ trials!(
     a_killed_write_leaves_the_table_as_it_was,
     a_read_during_heavy_updates_is_one_snapshot,
     a_password_from_the_environment_reaches_tasks_and_nothing_else,
+    the_recipe_imports_every_day_and_then_the_recent_ones,
 );
 
 const CLUSTER: &str = "local-cluster[2,1]";
@@ -287,4 +289,29 @@ fn a_password_from_the_environment_reaches_tasks_and_nothing_else() {
         let error = Context::local(1).sql(mistyped).unwrap_err().to_string();
         assert!(error.contains("optoins") && !error.contains(&password[password.len() - 6..]), "{error}");
     }
+}
+
+fn the_recipe_imports_every_day_and_then_the_recent_ones() {
+    let (server, folder, staging) = (Server::postgres(), Folder::new(), unique("hdfs://"));
+    let (url, password) = server.url.split_once("&password=").unwrap();
+    let recipe = Recipe::named("A database import")
+        .with("jdbc:postgresql://db/shop?user=etl", url)
+        .with("public.orders", &format!("public.{}", server.table))
+        .with("hdfs:///staging/orders", &staging);
+    let import = |since: &str| {
+        let [mut import] = recipe.with("2026-12-01", since).commands(&folder);
+        import.env("PGPASSWORD", password).succeeds();
+    };
+    server.sql(
+        "create table %t (id int, cents bigint, day date);
+         insert into %t values (1, 10, '2026-11-30'), (2, 20, '2026-12-01')",
+    );
+    import("2000-01-01");
+    server.sql("update %t set cents = cents + 1; insert into %t values (3, 30, '2026-12-02')");
+    import("2026-12-01");
+    let query = format!("select id, cents, day from '{staging}' order by id");
+    assert_eq!(
+        howdah(&["sql", "--output-format", "csv", &query]).succeeds(),
+        "id,cents,day\n1,10,2026-11-30\n2,21,2026-12-01\n3,30,2026-12-02\n"
+    );
 }

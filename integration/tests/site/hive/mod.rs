@@ -4,6 +4,7 @@ mod by_path;
 mod formats;
 mod listing;
 mod reading;
+mod recipe;
 mod writes;
 
 use howdah::{Builder, Context};
@@ -16,6 +17,7 @@ pub(crate) fn trials() -> Vec<libtest_mimic::Trial> {
         formats::trials(),
         listing::trials(),
         reading::trials(),
+        recipe::trials(),
         writes::trials(),
         writes::kills::trials(),
     ]

@@ -4,6 +4,7 @@ mod allocation;
 mod application;
 mod failures;
 mod job;
+mod recipe;
 mod refusals;
 mod secured;
 mod site;
@@ -12,7 +13,14 @@ mod staging;
 pub(crate) use job::{PROGRAM_ARGUMENT, program};
 
 pub(crate) fn trials() -> Vec<libtest_mimic::Trial> {
-    let parts =
-        [allocation::trials, application::trials, failures::trials, refusals::trials, secured::trials, staging::trials];
+    let parts = [
+        allocation::trials,
+        application::trials,
+        failures::trials,
+        recipe::trials,
+        refusals::trials,
+        secured::trials,
+        staging::trials,
+    ];
     parts.into_iter().flat_map(|trials| trials()).collect()
 }
