@@ -8,6 +8,7 @@ const SIZES = {
   cache_read_bytes: "Cache read",
   cache_write_bytes: "Cache write",
   output_bytes: "Output",
+  unfinished_bytes: "Unfinished output",
 };
 
 // A task stands out at this many times its stage's median, if the excess is large enough to matter.
@@ -34,6 +35,7 @@ function totals(tasks) {
     tasks,
     succeeded,
     running: sum(tasks, (task) => task.status === "running"),
+    unfinished: sum(tasks, (task) => task.status === "unfinished"),
     failed: sum(tasks, hasFailed),
     taskTime: sum(tasks, (task) => task.time),
     localBytes: sum(succeeded, (task) => (task.input_is_local ? task.input_bytes : 0)),
@@ -47,6 +49,9 @@ function place(task) {
   if (task.locality === "RACK_LOCAL") return "rack";
   return task.preferred_hosts.length ? "remote" : "anywhere";
 }
+
+// Whether its input crossed the network. What comes from S3 does, though no host is nearer than another.
+const isRemote = (task) => task.place === "rack" || task.place === "remote" || (task.place === "anywhere" && !!task.input);
 
 function splitInput(task) {
   const [, path, start, length, moreFiles] = task.input?.match(/^(.*):(\d+)\+(\d+)( and \d+ more)?$/s) ?? [];
@@ -64,8 +69,12 @@ function commonFolder(paths) {
 const byId = (items) => new Map(items.map((item) => [item.id, item]));
 
 function analyseStage(stage, report, jobsById) {
-  for (const task of stage.tasks) {
+  const job = (stage.firstJob = jobsById.get(stage.job));
+  const keepsOutput = job?.output_committed ?? job?.status !== "failed";
+  for (const [index, task] of stage.tasks.entries()) {
     task.stage = stage.id;
+    task.key = `${stage.id}/${index}`;
+    [task.output_bytes, task.unfinished_bytes] = keepsOutput ? [task.output_bytes, 0] : [0, task.output_bytes];
     task.end = task.end_ms ?? report.elapsed_ms;
     task.time = task.end - task.start_ms;
     task.read = task.input_bytes + task.shuffle_read_bytes + task.cache_read_bytes;
@@ -84,8 +93,8 @@ function analyseStage(stage, report, jobsById) {
     task.straggles = standsOut(task.time, stage.medianTime, LEAST_EXCESS_MS);
     task.isSkewed = standsOut(task.read, stage.medianRead, LEAST_EXCESS_BYTES);
   }
-  const job = jobsById.get(stage.job);
   if (stage.running) stage.status = "running";
+  else if (stage.unfinished) stage.status = "unfinished";
   else if (stage.done >= stage.partitions) stage.status = "succeeded";
   else if (job?.status === "failed") stage.status = stage.failed ? "failed" : "stopped";
   else stage.status = job?.status ?? "stopped";
@@ -102,7 +111,17 @@ function assignLanes(tasks) {
   return freeAt.length;
 }
 
-function analyse(report) {
+function programStatus(report, isLive) {
+  if (isLive && !report.finished) return "running";
+  const status = report.status ?? (report.finished ? report.jobs.at(-1)?.status : "running");
+  if (status === "running") return "unfinished";
+  return status === "killed" ? "interrupted" : status;
+}
+
+function analyse(report, isLive) {
+  // In a file, nothing that was running will be heard of again.
+  const all = isLive && !report.finished ? [] : [...report.jobs, ...report.stages.flatMap((stage) => stage.tasks)];
+  all.filter((item) => item.status === "running").forEach((item) => (item.status = "unfinished"));
   const jobsById = byId(report.jobs);
   report.stages.forEach((stage) => analyseStage(stage, report, jobsById));
   const tasks = report.stages.flatMap((stage) => stage.tasks);
@@ -121,6 +140,7 @@ function analyse(report) {
   }
   const folder = commonFolder(tasks.map((task) => task.path).filter(Boolean));
   tasks.forEach((task) => (task.file = task.path.slice(folder.length)));
-  return { ...report, ...totals(tasks), executors, folder, stagesById: byId(report.stages) };
+  const status = programStatus(report, isLive);
+  return { ...report, ...totals(tasks), status, executors, folder, stagesById: byId(report.stages) };
 }
 

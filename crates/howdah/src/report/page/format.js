@@ -8,17 +8,31 @@ function element(tag, properties, ...children) {
   return made;
 }
 
+// A key tells an element from the others of its container, wherever it is drawn next.
+function keyed(key, made) {
+  made.dataset.key = key;
+  return made;
+}
+
 // The live page is drawn every second, which must not cost the reader their focus or their place in a long message.
 function update(container, ...children) {
   const old = container.children;
   if (old.length === children.length && children.every((child, index) => child.isEqualNode(old[index]))) return;
-  const focused = [...container.querySelectorAll("button")].indexOf(document.activeElement);
+  const byKey = () => new Map([...container.querySelectorAll("[data-key]")].map((found) => [found.dataset.key, found]));
+  const focused = container.contains(document.activeElement) && document.activeElement;
+  const scrolled = [...byKey()].map(([key, found]) => [key, found.scrollTop]).filter(([, top]) => top);
   container.replaceChildren(...children);
-  container.querySelectorAll("button")[focused]?.focus({ preventScroll: true });
+  const made = byKey();
+  scrolled.forEach(([key, top]) => made.get(key)?.scrollTo({ top }));
+  if (!focused) return;
+  // If it has gone, Tab still goes on from here.
+  (made.get(focused.dataset.key) ?? Object.assign(container, { tabIndex: -1 })).focus({ preventScroll: true });
 }
 
 const span = (className, ...children) => element("span", { className }, ...children);
-const link = (text, onclick) => element("button", { type: "button", className: "link", onclick }, text);
+const button = (key, properties, ...children) => keyed(key, element("button", { type: "button", ...properties }, ...children));
+const link = (key, text, onclick) => button(key, { className: "link", onclick }, text);
+const message = (key, text) => keyed(`message ${key}`, element("pre", {}, text));
 
 const numberFormat = new Intl.NumberFormat("en");
 const count = (number) => numberFormat.format(number);

@@ -8,8 +8,12 @@ const SCRIPT: &str = concat!(
     include_str!("analysis.js"),
     include_str!("table.js"),
     include_str!("graph.js"),
+    include_str!("tooltip.js"),
+    include_str!("cursor.js"),
     include_str!("timeline.js"),
     include_str!("sections.js"),
+    include_str!("columns.js"),
+    include_str!("follow.js"),
     include_str!("main.js"),
 );
 

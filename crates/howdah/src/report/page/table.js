@@ -15,21 +15,34 @@ class Table {
     this.draw();
   }
 
-  draw() {
-    const { rows, order, pageSize } = this;
-    const columns = this.columns.filter((column) => !column.optional || rows.some(column.value));
+  sorted() {
+    const { rows, order } = this;
     const compare = (a, b) => (a < b ? -1 : a > b ? 1 : 0) * (this.descending ? -1 : 1);
-    const sorted = order ? [...rows].sort((a, b) => compare(order.value(a), order.value(b))) : rows;
+    return order ? [...rows].sort((a, b) => compare(order.value(a), order.value(b))) : rows;
+  }
+
+  // Turns to the page of the chosen row, and returns that row's element.
+  turnToChosen() {
+    const place = this.sorted().findIndex(this.isChosen);
+    if (place >= 0) Object.assign(this, { page: Math.floor(place / this.pageSize) }).draw();
+    return this.table.querySelector(".chosen");
+  }
+
+  draw() {
+    const { rows, pageSize } = this;
+    const columns = this.columns.filter((column) => !column.optional || rows.some(column.value));
     this.page = Math.max(0, Math.min(this.page, Math.ceil(rows.length / pageSize) - 1));
     const [first, last] = [this.page * pageSize, Math.min(rows.length, (this.page + 1) * pageSize)];
 
     const cell = (row, column) => element("td", { className: column.kind ?? "" }, (column.show ?? column.value)(row));
-    const line = (row) =>
-      element("tr", { className: this.isChosen(row) ? "chosen" : "" }, ...columns.map((column) => cell(row, column)));
+    const line = (row) => {
+      const made = element("tr", {}, ...columns.map((column) => cell(row, column)));
+      return this.isChosen(row) ? keyed("chosen", Object.assign(made, { className: "chosen", tabIndex: -1 })) : made;
+    };
     update(
       this.table,
       element("thead", {}, element("tr", {}, ...columns.map((column) => this.heading(column)))),
-      element("tbody", {}, ...sorted.slice(first, last).map(line)),
+      element("tbody", {}, ...this.sorted().slice(first, last).map(line)),
     );
     this.pager.hidden = rows.length > 0 && rows.length <= pageSize;
     update(
@@ -46,13 +59,12 @@ class Table {
       Object.assign(this, { order: column, page: 0 }).draw();
     };
     const ariaSort = this.order !== column ? null : this.descending ? "descending" : "ascending";
-    const button = element("button", { type: "button", onclick }, column.title);
-    return element("th", { className: column.kind ?? "", ariaSort }, button);
+    return element("th", { className: column.kind ?? "", ariaSort }, button(column.title, { onclick }, column.title));
   }
 
-  turner(text, step, disabled) {
+  // A button that is truly disabled would drop the focus on the last page.
+  turner(text, step, isLast) {
     const onclick = () => Object.assign(this, { page: this.page + step }).draw();
-    return element("button", { type: "button", disabled, onclick }, text);
+    return button(text, { ariaDisabled: isLast ? "true" : null, onclick }, text);
   }
 }
-

@@ -4,7 +4,7 @@
 const SHADES = {
   process: "Process-local",
   node: "Node-local",
-  rack: "Rack-local",
+  rack: "Rack-local (remote)",
   remote: "Remote",
   anywhere: "No preference",
   bad: "Failed or lost",
@@ -23,13 +23,18 @@ class Timeline {
     this.canvas = section.querySelector("canvas");
     this.legend = section.querySelector(".legend");
     this.zoomOut = section.querySelector("button");
-    this.zoomOut.onclick = () => this.zoomTo(null);
+    this.zoomOut.onclick = () => {
+      // The button is about to go.
+      this.canvas.focus({ preventScroll: true });
+      this.zoomTo(null);
+    };
+    this.cursor = new Cursor(this, choose);
     this.canvas.onpointerdown = (event) => {
       this.drag = [event.offsetX, event.offsetX];
       this.canvas.setPointerCapture(event.pointerId);
     };
     this.canvas.onpointermove = (event) => {
-      this.describe(this.drag ? null : this.taskAt(event), event);
+      describe(this.drag ? null : this.taskAt(event), event);
       if (!this.drag) return;
       this.drag[1] = event.offsetX;
       this.draw();
@@ -42,7 +47,7 @@ class Timeline {
       else this.zoomTo([this.timeAt(left), this.timeAt(right)]);
     };
     this.canvas.onpointercancel = () => (this.drag = null);
-    this.canvas.onpointerleave = () => this.describe(null);
+    this.canvas.onpointerleave = () => this.cursor.describe();
     addEventListener("resize", () => this.view && this.draw());
     matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => this.view && this.draw());
   }
@@ -56,7 +61,8 @@ class Timeline {
       return element("li", {}, swatch, `${title}: ${count(byShade.get(name).length)}`);
     };
     const entries = Object.entries(SHADES).filter(([name]) => byShade.has(name)).map(entry);
-    this.legend.replaceChildren(...entries, element("li", {}, view.running > 0 && "Pale attempts are running"));
+    const pale = (view.running > 0 && "Pale attempts are running") || (view.unfinished > 0 && "Pale attempts had not ended");
+    update(this.legend, ...entries, element("li", {}, pale));
     this.draw();
   }
 
@@ -78,6 +84,7 @@ class Timeline {
     const { executors, stages } = this.view;
     const started = stages.filter((stage) => stage.tasks.length);
     const whole = [largest(started, (stage) => -stage.start)?.start ?? 0, largest(started, (stage) => stage.end)?.end ?? 0];
+    this.whole = whole;
     [this.from, this.to] = this.zoom ?? whole;
     this.to = Math.max(this.to, this.from + 1);
     this.width = this.canvas.clientWidth;
@@ -110,6 +117,7 @@ class Timeline {
     pen.clip();
     this.drawStages(pen, colours);
     this.bands.forEach((band) => this.drawBand(pen, colours, band));
+    this.cursor.draw(pen, colours);
     if (this.drag) {
       Object.assign(pen, { globalAlpha: 0.2, fillStyle: colours.accent });
       pen.fillRect(this.drag[0], 0, this.drag[1] - this.drag[0], height);
@@ -152,17 +160,22 @@ class Timeline {
     }
   }
 
-  drawBand(pen, colours, { executor, top }) {
+  // The left, top, width and height of an attempt's bar.
+  bar(task, band) {
+    const [left, right] = [this.x(task.start_ms), this.x(task.end)];
+    const width = right - left > 3 ? right - left - 1 : Math.max(hasFailed(task) ? 3 : 1, right - left);
     const thickness = this.laneHeight > 3 ? this.laneHeight - 1 : this.laneHeight;
+    return [left, band.top + BAND_GAP / 2 + 1 + task.lane * this.laneHeight, width, thickness];
+  }
+
+  drawBand(pen, colours, band) {
     // Failures go on top, where thousands of thin neighbours cannot hide them.
-    for (const task of [...executor.tasks, ...executor.tasks.filter(hasFailed)]) {
+    for (const task of [...band.executor.tasks, ...band.executor.tasks.filter(hasFailed)]) {
       if (task.end < this.from || task.start_ms > this.to) continue;
-      const [left, right] = [this.x(task.start_ms), this.x(task.end)];
       const isDimmed = this.chosen !== null && task.stage !== this.chosen;
-      pen.globalAlpha = isDimmed ? 0.15 : task.status === "running" ? 0.55 : 1;
+      pen.globalAlpha = isDimmed ? 0.15 : task.end_ms === null ? 0.55 : 1;
       pen.fillStyle = colours[shade(task)];
-      const width = right - left > 3 ? right - left - 1 : Math.max(hasFailed(task) ? 3 : 1, right - left);
-      pen.fillRect(left, top + BAND_GAP / 2 + 1 + task.lane * this.laneHeight, width, thickness);
+      pen.fillRect(...this.bar(task, band));
     }
   }
 
@@ -174,25 +187,4 @@ class Timeline {
       task.lane === lane && this.x(task.start_ms) - slack <= offsetX && offsetX <= this.x(task.end) + slack;
     return band.executor.tasks.find(within(0)) ?? band.executor.tasks.find(within(3));
   }
-
-  describe(task, event) {
-    const tooltip = find("#tooltip");
-    tooltip.hidden = !task;
-    if (!task) return;
-    const sizes = Object.entries(SIZES).filter(([size]) => task[size]);
-    const lines = [
-      element("b", {}, `Stage ${task.stage}, partition ${task.partition}, attempt ${task.attempt}`),
-      span("", span(task.status, task.status), ` · ${duration(task.time)} · ${SHADES[task.place]} on ${task.executorName}`),
-      task.preferred_hosts.length > 0 && `Prefers ${task.preferred_hosts.join(", ")}`,
-      sizes.map(([size, title]) => `${title} ${bytes(task[size])}`).join(" · "),
-      task.input,
-      task.error && span("failed", task.error.slice(0, 400)),
-    ];
-    tooltip.replaceChildren(...lines.map((line) => element("div", {}, line)));
-    tooltip.style.left = "0";
-    tooltip.style.left = `${Math.max(0, Math.min(event.clientX + 12, innerWidth - tooltip.offsetWidth - 24))}px`;
-    const below = event.clientY + 16;
-    tooltip.style.top = `${below + tooltip.offsetHeight < innerHeight ? below : below - 28 - tooltip.offsetHeight}px`;
-  }
 }
-
