@@ -127,8 +127,13 @@ mod tests {
         proptest::collection::vec(proptest::sample::select(&[0, 1, 0xff][..]), 0..3)
     }
 
-    fn any_bounds() -> impl Strategy<Value = Vec<(Bound<Vec<u8>>, Bound<Vec<u8>>)>> {
-        let bound = || prop_oneof![4 => any_key().prop_map(Bound::Included), 4 => any_key().prop_map(Bound::Excluded), 1 => Just(Bound::Unbounded)];
+    type Bounds = (Bound<Vec<u8>>, Bound<Vec<u8>>);
+
+    fn any_bounds() -> impl Strategy<Value = Vec<Bounds>> {
+        let bound = || {
+            let (included, excluded) = (any_key().prop_map(Bound::Included), any_key().prop_map(Bound::Excluded));
+            prop_oneof![4 => included, 4 => excluded, 1 => Just(Bound::Unbounded)]
+        };
         proptest::collection::vec((bound(), bound()), 0..4)
     }
 
