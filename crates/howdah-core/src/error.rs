@@ -7,6 +7,9 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// Why a job, or a call that prepares one, failed.
 ///
 /// The text is the whole explanation. `Debug` prints it too, so `main` can return this error.
+///
+/// `?` makes one of the standard library's errors, of `serde_json`'s, of a `Box<dyn Error>` and of a string. For any
+/// other, write `.map_err(howdah::Error::new)?`.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Error {
     kind: ErrorKind,
@@ -92,6 +95,11 @@ pub mod classify {
         Error { message: format!("{place}: {}", error.message), located: true, ..error }
     }
 
+    /// Gives `error` another text. All else about it stays.
+    pub fn reword(error: Error, message: impl Display) -> Error {
+        Error { message: message.to_string(), ..error }
+    }
+
     /// Names the call that was given a wrong argument, unless an inner call has been named.
     pub fn locate(call: impl Display, error: Error) -> Error {
         if error.located || error.kind != ErrorKind::Invalid { error } else { within(call, error) }
@@ -142,3 +150,65 @@ impl From<std::io::Error> for Error {
         }
     }
 }
+
+impl From<Box<dyn std::error::Error>> for Error {
+    fn from(error: Box<dyn std::error::Error>) -> Self {
+        error.downcast().map_or_else(|other| with_causes(&*other), |ours| *ours)
+    }
+}
+
+impl From<Box<dyn std::error::Error + Send + Sync>> for Error {
+    fn from(error: Box<dyn std::error::Error + Send + Sync>) -> Self {
+        Self::from(error as Box<dyn std::error::Error>)
+    }
+}
+
+/// Only text is kept, so it must hold the causes that `error` leaves out of its own.
+fn with_causes(error: &dyn std::error::Error) -> Error {
+    let mut message = error.to_string();
+    for cause in std::iter::successors(error.source(), |cause| cause.source()).map(|cause| cause.to_string()) {
+        if !message.contains(&cause) {
+            message = format!("{message}: {cause}");
+        }
+    }
+    Error::new(message)
+}
+
+/// One `From` for every error would overlap `From<Error>`, unless `Error` gave up being a `std::error::Error`.
+macro_rules! errors_of_programs {
+    ($($error:ty),* $(,)?) => {$(
+        impl From<$error> for Error {
+            fn from(error: $error) -> Self {
+                Self::new(error)
+            }
+        }
+    )*};
+}
+
+errors_of_programs!(
+    &str,
+    String,
+    serde_json::Error,
+    std::array::TryFromSliceError,
+    std::char::CharTryFromError,
+    std::char::ParseCharError,
+    std::char::TryFromCharError,
+    std::convert::Infallible,
+    std::env::JoinPathsError,
+    std::env::VarError,
+    std::ffi::NulError,
+    std::fmt::Error,
+    std::net::AddrParseError,
+    std::num::ParseFloatError,
+    std::num::ParseIntError,
+    std::num::TryFromIntError,
+    std::path::StripPrefixError,
+    std::str::ParseBoolError,
+    std::str::Utf8Error,
+    std::string::FromUtf16Error,
+    std::string::FromUtf8Error,
+    std::sync::mpsc::RecvError,
+    std::sync::mpsc::RecvTimeoutError,
+    std::time::SystemTimeError,
+    std::time::TryFromFloatSecsError,
+);

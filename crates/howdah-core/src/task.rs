@@ -8,7 +8,7 @@ use crate::encoding::Data;
 use crate::memory::Scratch;
 use crate::records::{self, Cancellation, OrRaise};
 use crate::wire::{Metrics, Notes, PartitionId, Payload, Peer, StagePlan, TaskPlan};
-use crate::{Error, Result};
+use crate::{Error, ErrorKind, Result, position};
 use bytes::Bytes;
 use howdah_hadoop::FileSystems;
 use howdah_hadoop::input::ReadContext;
@@ -92,6 +92,7 @@ impl Task {
     pub(crate) fn run<R>(&self, work: impl FnOnce() -> Result<R>) -> (Result<R>, Notes) {
         CURRENT.set(Some(self.clone()));
         let mut result = records::catch(work);
+        let positions = position::take_interrupted();
         while let Some(listener) = self.last_listener() {
             let heard = records::catch(|| {
                 listener(result.as_ref().err().map(|failure| &failure.0));
@@ -108,10 +109,15 @@ impl Task {
         let mut notes = Notes { metrics, ..std::mem::take(&mut self.0.notes.lock()) };
         notes.warnings.extend(self.0.input.take_warnings());
         notes.skipped_files = self.0.input.take_skipped_files();
+        let opened = notes.reading.take();
         let result = match result {
             Ok(value) => updates.map(|updates| notes.updates = updates).map(|()| value),
             Err((error, failed_in)) => {
                 notes.failed_in = failed_in;
+                // Other failures name their own file, or have nothing to do with a record.
+                if error.kind() == ErrorKind::Program {
+                    notes.reading = position::describe(&positions, self.file_systems()).or(opened);
+                }
                 Err(error)
             }
         };

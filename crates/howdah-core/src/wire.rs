@@ -181,6 +181,8 @@ pub struct Notes {
     pub lost: Vec<LostInput>,
     /// The RDD in which it failed.
     pub failed_in: Option<u64>,
+    /// Where it was in its input files when it failed, as a clause for the user.
+    pub reading: Option<String>,
 }
 
 /// The end of an attempt: its records and the executor that holds them, or its error.

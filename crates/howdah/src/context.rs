@@ -1,8 +1,9 @@
 use crate::Result;
 use crate::backend::{Master, yarn};
-use crate::driver::Driver;
+use crate::driver::{Driver, Labels};
 use howdah_core::{folder, shuffle};
 use howdah_hadoop::{Configuration, FileSystems};
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -87,6 +88,34 @@ impl Context {
         self.driver.cancel_jobs();
     }
 
+    /// Puts the jobs that this thread starts from now on in `group`, and describes them. The report and the job page
+    /// show both. [`crate::Rdd::spawn`] passes them on; a thread that the program starts has neither.
+    pub fn set_job_group(&self, group: impl Into<String>, description: impl Into<String>) {
+        Labels { group: Some(group.into()), description: Some(description.into()) }.set(self.driver.token);
+    }
+
+    /// Describes the jobs that this thread starts from now on. Their group stays.
+    pub fn set_job_description(&self, description: impl Into<String>) {
+        let token = self.driver.token;
+        Labels { description: Some(description.into()), ..Labels::current(token) }.set(token);
+    }
+
+    /// Leaves this thread's later jobs with no group and no description.
+    pub fn clear_job_group(&self) {
+        Labels::default().set(self.driver.token);
+    }
+
+    /// Cancels the jobs of `group` that are running now, on any thread. Later jobs of the group run as usual.
+    pub fn cancel_job_group(&self, group: impl AsRef<str>) {
+        self.driver.groups.cancel(group.as_ref());
+    }
+
+    /// What the scripts of [`crate::Rdd::pipe`] have counted so far, by group and then by name. As with an
+    /// accumulator, each partition of a stage counts once.
+    pub fn counters(&self) -> BTreeMap<String, BTreeMap<String, i64>> {
+        self.driver.counters.totals().unwrap_or_default()
+    }
+
     /// Removes the shuffle files of programs that have shown no sign of life for `older_than`, from this machine's
     /// disk and from `howdah.shuffle.dir`. A running program gives one every minute. What killed executors left on
     /// this machine goes too.
@@ -116,7 +145,7 @@ impl Context {
 
     /// Ends the application as [`Self::stop`] does, for a program that has failed for a reason of its own.
     ///
-    /// YARN then shows it as failed, with `reason`. It does that anyway if the last job failed.
+    /// The report and YARN then show it as failed, with `reason`.
     pub fn stop_as_failed(&self, reason: impl fmt::Display) -> Result<()> {
         self.driver.note_failure(&reason.to_string());
         self.driver.stop()

@@ -85,7 +85,7 @@ pub use broadcast::{Broadcast, BroadcastValue};
 pub use builder::{Builder, init};
 pub use capture::attempt;
 pub use context::{Context, Swept};
-pub use copy::{CopiedFile, CopyEvent, CopySummary, ExistingFiles, FileCopy};
+pub use copy::{CopiedFile, CopyEvent, CopySummary, ExistingFiles, ExtraFile, FileCopy};
 pub use custom::{CustomRdd, Dependency, Parent};
 #[cfg(feature = "database")]
 pub use database::{Database, WriteMode};
@@ -100,7 +100,7 @@ pub use howdah_core::{Error, ErrorKind, Result, StorageLevel};
 pub use howdah_hadoop as hadoop;
 pub use location::Location;
 pub use partitioner::{HashPartitioner, IntoPartitioner, Partitioner, Partitioning, RangePartitioner};
-pub use rdd::{Action, Key, LocalIterator, Number, Output, Rdd, Stats};
+pub use rdd::{Action, Key, LocalIterator, Number, Output, Pipe, Rdd, Stats};
 pub use sources::{Line, Lines};
 #[cfg(feature = "sql")]
 pub use sql::{Rows, Sql, SqlSession, SqlValue};

@@ -5,7 +5,7 @@ use howdah_core::classify;
 use howdah_core::hash::{partition_of, stable_hash};
 use howdah_core::registry::{Packable, Parcel};
 use serde::{Deserialize, Serialize};
-use std::any::Any;
+use std::any::{Any, TypeId};
 use std::fmt;
 use std::hash::Hash;
 use std::marker::PhantomData;
@@ -86,6 +86,8 @@ impl<K: Data + Ord> Partitioner for RangePartitioner<K> {
 pub struct Partitioning {
     parcel: Parcel,
     partitions: usize,
+    /// Whether it is a [`RangePartitioner`], so that the keys between two lie in the partitions between theirs.
+    pub(crate) is_by_range: bool,
     /// The driver's [`Original`]. Unlike a decoded copy, it keeps any broadcast in it alive and readable.
     #[serde(skip)]
     original: Option<Arc<dyn Any + Send + Sync>>,
@@ -120,7 +122,8 @@ impl Partitioning {
         let shipped = Shipped(partitioner);
         let parcel = Parcel::pack::<Route<P::Key>, _>(&shipped)?;
         let original: Original<P::Key> = Arc::new(move |key| shipped.0.get_partition(key));
-        Ok(Self { parcel, partitions, original: Some(Arc::new(original)) })
+        let is_by_range = TypeId::of::<P>() == TypeId::of::<RangePartitioner<P::Key>>();
+        Ok(Self { parcel, partitions, is_by_range, original: Some(Arc::new(original)) })
     }
 
     /// How many partitions there are.

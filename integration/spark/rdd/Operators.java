@@ -88,6 +88,13 @@ public final class Operators {
     saves();
     reuse();
     sharedValues();
+    trees();
+    samples();
+    estimates();
+    ranges();
+    pipes();
+    localCheckpoints();
+    names();
     spark.close();
 
     start(new SparkConf().set("spark.default.parallelism", "7"));
@@ -417,5 +424,122 @@ public final class Operators {
               }
             });
     show("an accumulator in a retried task", retried.value());
+  }
+
+  private static void trees() {
+    for (int partitions : new int[] {1, 5, 9, 27}) {
+      for (int depth : new int[] {1, 2, 3}) {
+        // A zero that is not neutral is used once for each partition of each level, and so shows the tree's shape.
+        show(
+            "tree_aggregate of " + partitions + " in " + depth,
+            numbers(20, partitions).treeAggregate(1000L, Long::sum, Long::sum, depth));
+      }
+    }
+    show("tree_aggregate of nothing", spark.<Long>emptyRDD().treeAggregate(1000L, Long::sum, Long::sum));
+    show("tree_reduce", amounts.treeReduce(Long::sum));
+    show("tree_reduce thinly", numbers(3, 12).treeReduce(Long::sum, 3));
+    show("tree_reduce of nothing", fails(() -> numbers(0, 7).treeReduce(Long::sum)));
+    show("tree_reduce in no level", fails(() -> amounts.treeReduce(Long::sum, 0)));
+  }
+
+  /** How many there are, how many of them differ, and whether they are in order. */
+  private static List<Object> shape(List<Long> sample) {
+    return List.of(sample.size(), sample.stream().distinct().count(), sample.equals(sorted(sample)));
+  }
+
+  private static List<Long> countsByKey(JavaPairRDD<Long, Long> pairs) {
+    return List.copyOf(new TreeMap<>(pairs.countByKey()).values());
+  }
+
+  private static void samples() {
+    for (int count : new int[] {0, 30, 100, 500}) {
+      show("take_sample of " + count, shape(numbers(100, 3).takeSample(false, count, 1)));
+    }
+    show("take_sample with replacement", shape(numbers(10, 3).takeSample(true, 500, 1)));
+    show("take_sample of nothing", numbers(0, 3).takeSample(true, 5, 1));
+    show(
+        "take_sample mean",
+        numbers(10_000, 3).takeSample(false, 4000, 1).stream().mapToLong(x -> x).average().orElseThrow());
+
+    JavaRDD<Long>[] parts = numbers(20_000, 3).randomSplit(new double[] {3, 0, 2}, 1);
+    show("random_split sizes", List.of(parts[0].count(), parts[1].count(), parts[2].count()));
+    JavaRDD<Long>[] halves = amounts.randomSplit(new double[] {1, 1}, 1);
+    show("random_split together", halves[0].union(halves[1]));
+    show("random_split into one", amounts.randomSplit(new double[] {0.1}, 1)[0]);
+    JavaPairRDD<String, Long> placed = sales.partitionBy(new ByLength(3));
+    show("placed random_split", placed.rdd().randomSplit(new double[] {1}, 1)[0].toJavaRDD());
+    show("random_split by no weight", fails(() -> amounts.randomSplit(new double[] {0, 0}, 1)[0].count()));
+    show("random_split by a negative weight", fails(() -> amounts.randomSplit(new double[] {2, -1}, 1)[0].count()));
+
+    JavaPairRDD<Long, Long> keyed = numbers(30_000, 3).keyBy(x -> x % 3);
+    show("sample_by_key", countsByKey(keyed.sampleByKey(false, Map.of(0L, 0.3, 1L, 0.0, 2L, 1.5), 1)));
+    show("sample_by_key with replacement", countsByKey(keyed.sampleByKey(true, Map.of(0L, 0.5, 1L, 0.0, 2L, 2.0), 1)));
+    show("sample_by_key with a key left out", fails(() -> keyed.sampleByKey(false, Map.of(0L, 0.3), 1).count()));
+    Map<String, Double> allOrNone = new TreeMap<>();
+    sales.keys().collect().forEach(shop -> allOrNone.put(shop, shop.startsWith("shop") ? 1.0 : 0.0));
+    show("placed sample_by_key", placed.sampleByKey(false, allOrNone, 1));
+  }
+
+  private static void estimates() {
+    JavaRDD<Long> repeated = numbers(60_000, 4).map(x -> x % 20_000);
+    show("count_approx_distinct", repeated.countApproxDistinct(0.05));
+    show("count_approx_distinct closely", repeated.countApproxDistinct(0.005));
+    show("count_approx_distinct of few", sales.keys().countApproxDistinct(0.005));
+    show("count_approx_distinct of nothing", numbers(0, 2).countApproxDistinct(0.05));
+    show("count_approx_distinct exactly", fails(() -> repeated.countApproxDistinct(0)));
+    show(
+        "count_approx_distinct_by_key",
+        new TreeMap<>(repeated.keyBy(x -> x < 5000).countApproxDistinctByKey(0.01).collectAsMap()).values());
+    show("count_approx_distinct_by_key of few", sales.mapValues(x -> x % 2).countApproxDistinctByKey(0.01));
+    show(
+        "count_approx_distinct_by_key by length",
+        sales.mapValues(x -> x % 2).countApproxDistinctByKey(0.01, new ByLength(3)));
+  }
+
+  private static void ranges() {
+    show("filter_by_range", sales.filterByRange("café12", "shop16"));
+    show("placed filter_by_range", sales.partitionBy(new ByLength(3)).filterByRange("café12", "shop16"));
+    // So few keys are all in the sample, and both sides cut them alike.
+    for (boolean ascending : new boolean[] {true, false}) {
+      JavaPairRDD<Long, Long> sorted = numbers(40, 2).keyBy(x -> x).sortByKey(ascending, 4);
+      for (long[] range : new long[][] {{12, 25}, {9, 10}, {-5, 99}, {50, 60}, {25, 12}}) {
+        show("filter_by_range " + range[0] + " to " + range[1] + " " + ascending, sorted.filterByRange(range[0], range[1]));
+      }
+    }
+  }
+
+  private static List<String> shell(String script) {
+    return List.of("sh", "-c", script);
+  }
+
+  private static void pipes() {
+    show("pipe", lines.pipe("cut  -d , -f 2"));
+    show("pipe of each partition", numbers(2, 4).pipe("wc -l"));
+    show("pipe that stops reading", numbers(100_000, 2).pipe("head -n 2"));
+    show("pipe with a variable", numbers(2, 2).pipe(shell("echo \"$SHOP\""), Map.of("SHOP", "a b")));
+    show("pipe of line endings", numbers(1, 1).pipe(shell("printf 'a\\r\\nb\\rc\\n\\nd'")));
+    List<String> file = shell("echo \"$mapreduce_map_input_file $map_input_file\"");
+    show("pipe of a file", amounts.pipe(file));
+    show("pipe after a shuffle", lines.repartition(2).pipe(file));
+    show("placed pipe", sales.partitionBy(new ByLength(3)).keys().pipe("cat"));
+    show("pipe that fails", fails(() -> numbers(1, 1).pipe(shell("cat; exit 3")).count()));
+    show("pipe of no program", fails(() -> numbers(1, 1).pipe("no-such-program").count()));
+  }
+
+  private static void localCheckpoints() {
+    LongAccumulator computed = spark.sc().longAccumulator();
+    JavaRDD<Long> kept = counted(computed);
+    JavaPairRDD<String, Long> placed = sales.partitionBy(new ByLength(3));
+    kept.rdd().localCheckpoint().count();
+    placed.rdd().localCheckpoint().count();
+    show("local_checkpoint", kept);
+    show("computed with a local_checkpoint", computed.value());
+    show("local_checkpoint of placed", placed);
+    show("lineage after a local_checkpoint", kept.toDebugString().contains("textFile"));
+  }
+
+  private static void names() {
+    JavaRDD<Long> named = amounts.map(x -> x).setName("amounts");
+    show("name", Arrays.asList(named.name(), named.map(x -> x).name(), named.toDebugString().contains("amounts")));
   }
 }

@@ -6,11 +6,15 @@ extern crate howdah_integration;
 mod caching;
 mod captures;
 mod changed_reruns;
+mod errors;
 mod faults;
+mod groups;
 mod model;
 mod operators;
 mod parquet;
+mod pipe;
 mod recovery;
+mod repeatable;
 mod shipping;
 mod slots;
 mod spark;
@@ -32,11 +36,15 @@ fn main() -> howdah::Result<std::process::ExitCode> {
         caching::trials(),
         captures::trials(),
         changed_reruns::trials(),
+        errors::trials(),
         faults::trials(),
+        groups::trials(),
         model::trials(),
         operators::trials(),
         parquet::trials(),
+        pipe::trials(),
         recovery::trials(),
+        repeatable::trials(),
         shipping::trials(),
         slots::trials(),
         spark::trials(),

@@ -24,6 +24,12 @@ impl Rig {
         Report::read(&self.folder.path("report.json"))
     }
 
+    /// As [`Self::report`], with every field.
+    pub(crate) fn report_as_json(&self) -> serde_json::Value {
+        self.context.stop().unwrap();
+        serde_json::from_slice(&std::fs::read(self.folder.path("report.json")).unwrap()).unwrap()
+    }
+
     pub(crate) fn gate(&self, name: &str) -> Gate {
         std::fs::create_dir(self.folder.path(name)).unwrap();
         Gate(self.context.share(self.folder.path(name).into()).unwrap())

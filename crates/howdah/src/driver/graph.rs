@@ -108,6 +108,7 @@ pub(crate) struct Node {
     state: Mutex<Option<State>>,
     pub(super) persisted: Mutex<Option<Persisted>>,
     pub(crate) checkpoint: Mutex<Option<String>>,
+    pub(crate) name: Mutex<Option<String>>,
 }
 
 impl Node {
@@ -121,6 +122,7 @@ impl Node {
             state: Mutex::new(Some(State::Unplanned(planner))),
             persisted: Mutex::default(),
             checkpoint: Mutex::default(),
+            name: Mutex::default(),
         })
     }
 

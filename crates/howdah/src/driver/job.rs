@@ -4,11 +4,12 @@ use super::connection::Live;
 use super::round::{self, Ending};
 use super::stage::{Job, Stage, Target};
 use super::staleness::Bases;
-use super::{Node, Origin, Walk, deep};
+use super::{Labels, Node, Origin, Walk, deep};
 use crate::{ErrorKind, Result};
 use howdah_core::classify;
 use howdah_core::encoding::Blocks;
 use itertools::Itertools;
+use parking_lot::Mutex;
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -54,14 +55,17 @@ pub(crate) fn run_job(origin: Origin, root: &Arc<Node>, partitions: Vec<usize>, 
     let driver = &*root.driver;
     let _busy = driver.busy();
     let number = driver.history.start_job(origin.to_string());
+    let Labels { group, description } = Labels::current(driver.token);
+    driver.history.label_job(number, group, description);
     let result = driver.connect().and_then(|connection| {
-        let job = Job { driver, connection, id: driver.next_id(), number, result_limit };
+        let job = Job { driver, connection, id: driver.next_id(), number, result_limit, failures: Mutex::default() };
         let results = partitions.into_iter().map(|partition| (partition, None)).collect();
         let last = Stage::new(root.clone(), origin, job.id, Target::Driver(results));
         let answer = driver.wait(job.run(last));
         driver.accumulators.close(job.id);
         answer
     });
+    driver.counters.totals().into_iter().for_each(|totals| driver.history.note_counters(totals));
     driver.history.end_job(number, result.as_ref().err());
     result
 }

@@ -1,10 +1,13 @@
 //! The driver: it holds the lineage, cuts it into stages, and decides what runs again after a failure.
 
 pub(crate) mod broadcasts;
+mod caller;
 mod connection;
+mod counters;
 mod credentials;
 mod deep;
 mod ending;
+mod failures;
 mod graph;
 mod ids;
 mod job;
@@ -17,6 +20,7 @@ mod staleness;
 pub(crate) mod totals;
 mod walk;
 
+pub(crate) use caller::{CALLER, Labels};
 pub(crate) use connection::{Connection, Upload};
 pub(crate) use deep::deep;
 pub(crate) use graph::{Body, Edge, Layout, Node, Origin, Shuffle};
@@ -27,6 +31,8 @@ use crate::backend::{Master, Shipment};
 use crate::report::History;
 use crate::{Error, ErrorKind, Result};
 use broadcasts::Broadcasts;
+use caller::Groups;
+use counters::ScriptCounters;
 use howdah_core::blocking::block_on;
 use howdah_core::classify;
 use howdah_core::settings::Settings;
@@ -36,7 +42,6 @@ use howdah_protocol::limits::NEVER;
 use ids::Ids;
 use parking_lot::Mutex;
 use std::any::Any;
-use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
@@ -57,6 +62,8 @@ pub(crate) struct Driver {
     pub(crate) connectors: Connectors,
     pub(crate) history: History,
     pub(crate) accumulators: Accumulators,
+    pub(crate) counters: ScriptCounters,
+    pub(crate) groups: Groups,
     pub(crate) broadcasts: Arc<Broadcasts>,
     pub(crate) args: Vec<String>,
     /// The RDDs that SQL can name, by their names in lower case. `None` once their context has been dropped.
@@ -71,11 +78,6 @@ pub(crate) struct Driver {
     stages_begun: AtomicUsize,
     /// How many map outputs have come out differently when they were made again.
     changes: AtomicU64,
-}
-
-thread_local! {
-    /// Cancels the jobs of this thread alone, when it runs an action for a future that may be dropped.
-    pub(crate) static CALLER: RefCell<CancellationToken> = RefCell::default();
 }
 
 /// Marks work that an interruption must let clean up after itself.
@@ -109,6 +111,8 @@ impl Driver {
             connectors,
             history,
             accumulators: Accumulators::default(),
+            counters: ScriptCounters::default(),
+            groups: Groups::default(),
             broadcasts: Arc::default(),
             args,
             views: Mutex::new(Some(BTreeMap::new())),
@@ -149,12 +153,15 @@ impl Driver {
 
     /// Blocks until `work` is done, or until the jobs are cancelled.
     pub(crate) fn wait<T, E: Into<Error>>(&self, work: impl Future<Output = Result<T, E>>) -> Result<T> {
-        let (running, caller) = (self.running.lock().clone(), CALLER.with_borrow(Clone::clone));
-        let done = deep(|| block_on(running.run_until_cancelled(caller.run_until_cancelled(work)))).flatten();
-        let reason = if self.stopped.is_cancelled() {
-            "the program was interrupted, or its context stopped"
-        } else {
-            "the job was cancelled"
+        let (running, caller) = (self.running.lock().clone(), CALLER.with_borrow(|it| it.cancel.clone()));
+        let name = Labels::current(self.token).group;
+        let group = name.as_deref().map(|name| self.groups.join(name)).unwrap_or_default();
+        let work = running.run_until_cancelled(caller.run_until_cancelled(group.run_until_cancelled(work)));
+        let done = deep(|| block_on(work)).flatten().flatten();
+        let reason = match name {
+            _ if self.stopped.is_cancelled() => "the program was interrupted, or its context stopped".into(),
+            Some(name) if group.is_cancelled() => format!("the job was cancelled with its group {name:?}"),
+            _ => "the job was cancelled".into(),
         };
         done.ok_or_else(|| classify::permanent(ErrorKind::Cancelled, reason))?.map_err(Into::into)
     }

@@ -1,11 +1,13 @@
 //! A job's stages, and what each has done so far.
 
 use super::connection::Live;
+use super::failures::{EarliestFailures, Failure};
 use super::numbering::Numbering;
 use super::staleness::Bases;
 use super::{Connection, Driver, Node, Origin, Shuffle};
 use crate::Result;
 use howdah_core::encoding::Blocks;
+use parking_lot::Mutex;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
@@ -33,8 +35,8 @@ pub(super) enum Target {
 }
 
 /// The failed attempts of one task.
-#[derive(Default)]
 pub(super) struct Failures {
+    pub(super) first: Failure,
     pub(super) count: u32,
     pub(super) executors: Vec<String>,
 }
@@ -47,6 +49,7 @@ pub(super) struct Job<'a> {
     /// Its place in the report.
     pub(super) number: usize,
     pub(super) result_limit: u64,
+    pub(super) failures: Mutex<EarliestFailures>,
 }
 
 impl Stage {

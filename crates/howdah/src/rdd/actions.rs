@@ -264,7 +264,7 @@ impl<K: Key, V: Data> Rdd<(K, V)> {
     }
 
     fn count_keys(&self, origin: Origin) -> Result<HashMap<K, u64>> {
-        let ones = self.pipe(origin, Keys::Kept, |pairs| pairs.map(|(key, _)| (key, 1u64)));
+        let ones = self.adapt(origin, Keys::Kept, |pairs| pairs.map(|(key, _)| (key, 1u64)));
         Ok(ones.reduce_at(origin, Wanted::DEFAULT, |a, b| a + b).collect_at(origin)?.into_iter().collect())
     }
 

@@ -31,7 +31,7 @@ impl<R> Future for Action<R> {
 
 impl<T: Data> Rdd<T> {
     /// Starts `action` on a thread of its own, and returns it as a future. The closure runs in the driver, so it may
-    /// capture.
+    /// capture. Its jobs take this thread's job group and description.
     ///
     /// A plain action may be called from async code too, but holds up its thread until the job ends.
     ///
@@ -48,8 +48,9 @@ impl<T: Data> Rdd<T> {
         let (result, ended) = oneshot::channel();
         // Not a thread of the runtime's pool: actions that filled it would wait for tasks that need it too.
         let thread = std::thread::Builder::new().name("howdah-action".into()).stack_size(STACK_BYTES);
+        let caller = CALLER.with_borrow(|caller| caller.with_cancel(cancel));
         let started = thread.spawn(move || {
-            CALLER.set(cancel);
+            CALLER.set(caller);
             let outcome = action(&rdd);
             drop(rdd);
             drop(result.send(outcome));

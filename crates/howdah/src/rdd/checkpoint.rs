@@ -5,7 +5,9 @@
 //! little-endian u64, and its self-describing encoding.
 
 use crate::driver::Origin;
+use crate::sources::position::{self, Unit};
 use crate::{Context, CustomRdd, Data, Location, Output, Partitioning, Rdd, Records, Result, TaskContext};
+use howdah_core::position::{Counted, Cursor};
 use howdah_core::{classify, described};
 use howdah_hadoop::input::{InputSplit, SplitReader};
 use howdah_hadoop::{FilePath, OutputTarget};
@@ -91,7 +93,8 @@ impl Context {
     fn read_checkpoint<T: Data>(&self, origin: Origin, folder: &str, partitioning: Option<Partitioning>) -> Rdd<T> {
         let (context, folder) = (self.clone(), folder.to_owned());
         Rdd::deferred(self, origin, move || {
-            let splits = context.block_on(list_parts(&context, &folder))?;
+            let splits = context.block_on(list_parts(&context, &folder));
+            let splits = splits.map_err(|error| context.point_to_default_file_system(&folder, error))?;
             let stored =
                 Checkpoint { count: splits.len(), splits, partitioning: partitioning.clone(), record: PhantomData };
             Ok(Rdd::define(&context, origin, stored))
@@ -134,13 +137,13 @@ impl<T: Data> CustomRdd for Checkpoint<T> {
     }
 
     fn compute(self, index: usize, split: InputSplit, task: &TaskContext) -> Result<Records<T>> {
+        position::note_opened(&split, &task.0);
         let file = &split.parts()[0];
         let mut part =
             Part { input: BufReader::new(zstd::Decoder::with_buffer(task.input().open(file))?), encoded: Vec::new() };
         part.check_header(&header(index, self.count)).map_err(|error| part.explain(error))?;
-        Ok(Records::try_new(std::iter::from_fn(move || {
-            part.next_record().map_err(|error| part.explain(error)).transpose()
-        })))
+        let records = std::iter::from_fn(move || part.next_record().map_err(|error| part.explain(error)).transpose());
+        Ok(Records::try_new(Counted(records, Cursor::new(Unit::Record.locator(file), 0))))
     }
 
     fn partitioner(&self) -> Result<Option<Partitioning>> {

@@ -167,7 +167,7 @@ impl<K: Key, V: Data> Rdd<(K, V)> {
         self.aggregate_at(Origin::here("aggregate_by_key"), Wanted::this(partitioner), zero, add, merge)
     }
 
-    fn aggregate_at<C: Data + Clone>(
+    pub(super) fn aggregate_at<C: Data + Clone>(
         &self,
         origin: Origin,
         wanted: Wanted,
@@ -268,9 +268,9 @@ impl<T: Key> Rdd<T> {
         self.derive(origin, move |records| {
             if records.partitioner()?.is_some() {
                 // Equal pairs have equal keys, so they already share a partition.
-                let keys = records.pipe(origin, Keys::Kept, |records| records.map(|record| (record, ())));
+                let keys = records.adapt(origin, Keys::Kept, |records| records.map(|record| (record, ())));
                 let merged = keys.merge_in_place(origin, |(), ()| ());
-                return Ok(merged.pipe(origin, Keys::Kept, |keys| keys.map(|key| key.0)));
+                return Ok(merged.adapt(origin, Keys::Kept, |keys| keys.map(|key| key.0)));
             }
             Ok(records.distinct_at(origin, Wanted::this::<T>(default_reducers(records.num_partitions()?))))
         })

@@ -24,6 +24,7 @@ impl<T: Data> Rdd<T> {
             let (body, call) = (node.body()?, node.origin.to_string());
             let repeated = !shown.insert(node.id) && !body.parents.is_empty();
             let notes = [
+                node.name.lock().as_ref().map(|name| format!("{name:?}")),
                 node.storage_level().map(|level| level.to_string()),
                 node.checkpoint.lock().as_ref().map(|folder| format!("checkpoint in {folder}")),
                 repeated.then(|| "as above".into()),

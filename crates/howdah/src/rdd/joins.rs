@@ -169,7 +169,7 @@ impl<K: Key + Clone, V: Data> Rdd<(K, V)> {
     }
 
     fn subtract_keys_at<W: Data>(&self, other: &Rdd<(K, W)>, origin: Origin, wanted: Wanted) -> Self {
-        self.subtract_at(&other.pipe(origin, Keys::Kept, |pairs| pairs.map(|(key, _)| (key, ()))), origin, wanted)
+        self.subtract_at(&other.adapt(origin, Keys::Kept, |pairs| pairs.map(|(key, _)| (key, ()))), origin, wanted)
     }
 
     /// The pairs whose key `other` lacks.

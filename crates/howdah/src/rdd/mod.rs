@@ -9,16 +9,21 @@ mod checkpoint;
 mod coalesce;
 mod combine;
 mod debug;
+mod estimate;
 mod exchange;
 mod joins;
+mod local_checkpoint;
 mod narrow;
 mod numeric;
 mod output;
 mod pairs;
+mod pipe;
 mod positional;
+mod sample;
 mod save;
 mod sort;
 mod transform;
+mod tree;
 mod union;
 mod zip;
 
@@ -30,6 +35,7 @@ pub use numeric::{Number, Stats};
 pub(crate) use output::Existing;
 pub use output::Output;
 pub use pairs::Key;
+pub use pipe::Pipe;
 
 use crate::driver::{Node, Origin};
 use crate::{Context, Data, Partitioning, Result, StorageLevel};
@@ -76,6 +82,17 @@ impl<T: Data> Rdd<T> {
     /// The context that it belongs to.
     pub fn context(&self) -> &Context {
         &self.context
+    }
+
+    /// Names it in the report, on the job page and in [`Self::to_debug_string`]. Returns this same RDD.
+    pub fn set_name(&self, name: impl Into<String>) -> Self {
+        *self.node.name.lock() = Some(name.into());
+        self.clone()
+    }
+
+    /// What [`Self::set_name`] gave it.
+    pub fn name(&self) -> Option<String> {
+        self.node.name.lock().clone()
     }
 
     /// How many partitions it has. This lists input files, and after a sort runs the job that samples the keys.

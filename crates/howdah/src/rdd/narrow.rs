@@ -11,7 +11,7 @@ impl<T: Data> Rdd<T> {
     #[track_caller]
     pub fn map<U: Data, F: Func + Fn(T) -> U>(&self, f: F) -> Rdd<U> {
         refuse_captures!(F);
-        self.pipe(Origin::here("map"), Keys::Changed, move |records| records.map(f))
+        self.adapt(Origin::here("map"), Keys::Changed, move |records| records.map(f))
     }
 
     /// Applies `f` to each record, and to state that `init` makes once per partition.
@@ -24,7 +24,7 @@ impl<T: Data> Rdd<T> {
         F: Func + Fn(&mut S, T) -> U,
     {
         refuse_captures!(I, F);
-        self.pipe(Origin::here("map_init"), Keys::Changed, move |records| {
+        self.adapt(Origin::here("map_init"), Keys::Changed, move |records| {
             let mut state = init();
             records.map(move |record| f(&mut state, record))
         })
@@ -34,7 +34,7 @@ impl<T: Data> Rdd<T> {
     #[track_caller]
     pub fn try_map<U: Data, E: Display, F: Func + Fn(T) -> Result<U, E>>(&self, f: F) -> Rdd<U> {
         refuse_captures!(F);
-        self.pipe(Origin::here("try_map"), Keys::Changed, move |records| {
+        self.adapt(Origin::here("try_map"), Keys::Changed, move |records| {
             records.map(move |record| f(record).map_err(Error::new).or_raise())
         })
     }
@@ -44,14 +44,14 @@ impl<T: Data> Rdd<T> {
     #[track_caller]
     pub fn flat_map<I: IntoIterator<Item: Data> + 'static, F: Func + Fn(T) -> I>(&self, f: F) -> Rdd<I::Item> {
         refuse_captures!(F);
-        self.pipe(Origin::here("flat_map"), Keys::Changed, move |records| records.flat_map(f))
+        self.adapt(Origin::here("flat_map"), Keys::Changed, move |records| records.flat_map(f))
     }
 
     /// Keeps the records for which `keep` is true, and the partitioner.
     #[track_caller]
     pub fn filter<F: Func + Fn(&T) -> bool>(&self, keep: F) -> Self {
         refuse_captures!(F);
-        self.pipe(Origin::here("filter"), Keys::Kept, move |records| records.filter(keep))
+        self.adapt(Origin::here("filter"), Keys::Kept, move |records| records.filter(keep))
     }
 
     /// Replaces each partition with what `f` makes of its records.
@@ -62,7 +62,7 @@ impl<T: Data> Rdd<T> {
         F: Func + Fn(Records<T>) -> I,
     {
         refuse_captures!(F);
-        self.pipe(Origin::here("map_partitions"), Keys::Changed, f)
+        self.adapt(Origin::here("map_partitions"), Keys::Changed, f)
     }
 
     /// As [`Self::map_partitions`], and keeps the partitioner: Spark's `preservesPartitioning`. `f` must not change
@@ -74,7 +74,7 @@ impl<T: Data> Rdd<T> {
         F: Func + Fn(Records<T>) -> I,
     {
         refuse_captures!(F);
-        self.pipe(Origin::here("map_partitions_preserving"), Keys::Kept, f)
+        self.adapt(Origin::here("map_partitions_preserving"), Keys::Kept, f)
     }
 
     /// As [`Self::map_partitions`], with the partition's index.
@@ -93,7 +93,7 @@ impl<T: Data> Rdd<T> {
     #[track_caller]
     pub fn key_by<K: Data, F: Func + Fn(&T) -> K>(&self, key: F) -> Rdd<(K, T)> {
         refuse_captures!(F);
-        self.pipe(Origin::here("key_by"), Keys::Changed, move |records| {
+        self.adapt(Origin::here("key_by"), Keys::Changed, move |records| {
             records.map(move |record| (key(&record), record))
         })
     }
@@ -101,6 +101,6 @@ impl<T: Data> Rdd<T> {
     /// Makes one list of each partition, which must fit in memory.
     #[track_caller]
     pub fn glom(&self) -> Rdd<Vec<T>> {
-        self.pipe(Origin::here("glom"), Keys::Changed, |records| [records.collect::<Vec<T>>()])
+        self.adapt(Origin::here("glom"), Keys::Changed, |records| [records.collect::<Vec<T>>()])
     }
 }

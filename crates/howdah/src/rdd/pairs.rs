@@ -18,7 +18,7 @@ impl<K: Data, V: Data> Rdd<(K, V)> {
     }
 
     pub(super) fn keys_at(&self, origin: Origin) -> Rdd<K> {
-        self.pipe(origin, Keys::Changed, |pairs| pairs.map(|pair| pair.0))
+        self.adapt(origin, Keys::Changed, |pairs| pairs.map(|pair| pair.0))
     }
 
     /// The value of each pair.
@@ -28,14 +28,14 @@ impl<K: Data, V: Data> Rdd<(K, V)> {
     }
 
     pub(super) fn values_at(&self, origin: Origin) -> Rdd<V> {
-        self.pipe(origin, Keys::Changed, |pairs| pairs.map(|pair| pair.1))
+        self.adapt(origin, Keys::Changed, |pairs| pairs.map(|pair| pair.1))
     }
 
     /// Applies `f` to each value. Keeps the partitioner.
     #[track_caller]
     pub fn map_values<U: Data, F: Func + Fn(V) -> U>(&self, f: F) -> Rdd<(K, U)> {
         refuse_captures!(F);
-        self.pipe(Origin::here("map_values"), Keys::Kept, move |pairs| pairs.map(move |(key, value)| (key, f(value))))
+        self.adapt(Origin::here("map_values"), Keys::Kept, move |pairs| pairs.map(move |(key, value)| (key, f(value))))
     }
 
     /// Pairs each key with every value that `f` returns for its value. Keeps the partitioner.
@@ -47,7 +47,7 @@ impl<K: Data, V: Data> Rdd<(K, V)> {
         F: Func + Fn(V) -> I,
     {
         refuse_captures!(F);
-        self.pipe(Origin::here("flat_map_values"), Keys::Kept, move |pairs| {
+        self.adapt(Origin::here("flat_map_values"), Keys::Kept, move |pairs| {
             pairs.flat_map(move |(key, value)| f(value).into_iter().map(move |value| (key.clone(), value)))
         })
     }
@@ -56,6 +56,6 @@ impl<K: Data, V: Data> Rdd<(K, V)> {
 impl<T: Data> Rdd<T> {
     /// Each record as a key with no value.
     pub(super) fn as_keys(&self, origin: Origin) -> Rdd<(T, ())> {
-        self.pipe(origin, Keys::Changed, |records| records.map(|record| (record, ())))
+        self.adapt(origin, Keys::Changed, |records| records.map(|record| (record, ())))
     }
 }

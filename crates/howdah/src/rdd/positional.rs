@@ -4,11 +4,7 @@ use super::transform::Keys;
 use crate::driver::Origin;
 use crate::{Data, Rdd, Records};
 use howdah_core::classify;
-use howdah_core::hash::stable_hash;
 use howdah_core::records::raise;
-use rand::rngs::SmallRng;
-use rand::{RngExt, SeedableRng};
-use rand_distr::Poisson;
 
 /// Numbers `records` from `next`. They must reach exactly up to `end`, or numbers would be used twice or left out.
 fn numbered<T>(mut records: Records<T>, mut next: u64, end: Option<u64>) -> impl Iterator<Item = (T, u64)> {
@@ -49,39 +45,6 @@ impl<T: Data> Rdd<T> {
             Ok(records.transform(origin, Keys::Changed, records.num_partitions()?, |partitions, records, here| {
                 Ok(Records::new(records.zip((here.index as u64..).step_by(partitions))))
             }))
-        })
-    }
-
-    /// A random sample, the same for the same seed though not the one that Spark would draw. Keeps the partitioner.
-    ///
-    /// Without replacement, `fraction` is the chance of each record. With it, it is how often each is expected.
-    #[track_caller]
-    pub fn sample(&self, with_replacement: bool, fraction: f64, seed: u64) -> Self
-    where
-        T: Clone,
-    {
-        let origin = Origin::here("sample");
-        self.derive(origin, move |records| {
-            let most = if with_replacement { f64::from(u32::MAX) } else { 1.0 };
-            if !(0.0..=most).contains(&fraction) {
-                return Err(classify::invalid(format_args!(
-                    "the fraction is {fraction}, but must be from 0 to {most}"
-                )));
-            }
-            Ok(records.transform(
-                origin,
-                Keys::Kept,
-                (with_replacement, fraction, seed),
-                |(with_replacement, fraction, seed), records, here| {
-                    let mut random = SmallRng::seed_from_u64(stable_hash(&(seed, here.index)));
-                    Ok(match Poisson::new(fraction) {
-                        Ok(copies) if with_replacement => Records::new(
-                            records.flat_map(move |record| std::iter::repeat_n(record, random.sample(copies) as usize)),
-                        ),
-                        _ => Records::new(records.filter(move |_| random.random_bool(fraction))),
-                    })
-                },
-            ))
         })
     }
 }

@@ -4,7 +4,8 @@ use super::exchange::default_reducers;
 use super::transform::Keys;
 use crate::driver::Origin;
 use crate::partitioner::check_count;
-use crate::{Data, Func, IntoPartitioner, Partitioning, RangePartitioner, Rdd, Result};
+use crate::{Data, Func, IntoPartitioner, Partitioning, RangePartitioner, Rdd, Records, Result};
+use howdah_core::encoding;
 use howdah_core::operators::sort_by_key;
 use rand::rngs::SmallRng;
 use rand::{RngExt, SeedableRng};
@@ -36,6 +37,29 @@ impl<K: Data + Ord, V: Data> Rdd<(K, V)> {
         let (origin, partitioning) =
             (Origin::here("repartition_and_sort_within_partitions"), partitioner.into_partitioner());
         self.derive(origin, move |pairs| pairs.sort_within(origin, &partitioning.clone()?, true))
+    }
+
+    /// The pairs whose keys are from `lower` to `upper`, both included.
+    ///
+    /// After a sort or a [`RangePartitioner`], only the partitions that can hold such keys are read, and the result
+    /// has only those.
+    #[track_caller]
+    pub fn filter_by_range(&self, lower: K, upper: K) -> Self {
+        let (origin, bounds) = (Origin::here("filter_by_range"), (lower, upper));
+        self.derive(origin, move |pairs| {
+            let candidates = match pairs.partitioner()?.filter(|partitioning| partitioning.is_by_range) {
+                Some(ranges) => {
+                    let route = ranges.route::<K>()?;
+                    let (first, last) = (route(&bounds.0), route(&bounds.1));
+                    pairs.only_partitions(origin, first.min(last)..=first.max(last))
+                }
+                None => pairs.clone(),
+            };
+            Ok(candidates.transform(origin, Keys::Kept, encoding::to_bytes(&bounds)?, |bounds, pairs, _| {
+                let (lower, upper): (K, K) = encoding::from_bytes(&bounds)?;
+                Ok(Records::new(pairs.filter(move |pair| lower <= pair.0 && pair.0 <= upper)))
+            }))
+        })
     }
 
     fn sort_at(&self, origin: Origin, partitions: Option<usize>, ascending: bool) -> Self {

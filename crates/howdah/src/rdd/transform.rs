@@ -72,7 +72,7 @@ impl<T: Data> Rdd<T> {
     }
 
     /// [`Self::transform`] for a step that needs only the records.
-    pub(crate) fn pipe<I, F>(&self, origin: Origin, keys: Keys, step: F) -> Rdd<I::Item>
+    pub(crate) fn adapt<I, F>(&self, origin: Origin, keys: Keys, step: F) -> Rdd<I::Item>
     where
         I: IntoIterator<Item: Data, IntoIter: 'static>,
         F: Func + Fn(Records<T>) -> I,

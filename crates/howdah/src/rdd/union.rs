@@ -5,6 +5,7 @@ use crate::{Context, CustomRdd, Data, Dependency, Location, Parent, Partitioning
 use howdah_core::records::OrRaise;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
+use std::ops::RangeInclusive;
 
 /// The parts of one partition, and where it should run if that is not where its first part should.
 #[derive(Clone, Serialize, Deserialize)]
@@ -92,5 +93,12 @@ impl<T: Data> Rdd<T> {
     #[track_caller]
     pub fn union(&self, other: &Self) -> Self {
         self.context().union([self.clone(), other.clone()])
+    }
+
+    /// An RDD of these partitions alone, numbered from zero.
+    pub(super) fn only_partitions(&self, origin: Origin, kept: RangeInclusive<usize>) -> Self {
+        let partitions = kept.map(|index| Concatenation { parts: vec![(0, index)], location: None }).collect();
+        let kept = Concatenated { parents: vec![Parent::new(self)], partitions, partitioning: None };
+        Self::define(self.context(), origin, kept)
     }
 }

@@ -46,10 +46,11 @@ impl EachFile {
         let settings = context.configuration();
         let skips = settings.get_bool(IGNORE_SUBFOLDERS)? == Some(true) && settings.get_bool(RECURSIVE)? != Some(true);
         let entered = if skips { Subfolders::Partitions } else { Subfolders::All };
-        context.block_on(async {
+        let splits = context.block_on(async {
             let files = list_files(context.file_systems(), &self.paths, entered).await?;
             parquet::splits(&files, self.min_partitions, settings)
-        })
+        });
+        splits.map_err(|error| context.point_to_default_file_system(&self.paths, error))
     }
 
     pub(super) fn records<T: Data>(

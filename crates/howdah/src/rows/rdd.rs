@@ -3,14 +3,17 @@
 use super::decoder::Decoder;
 use super::each_file::EachFile;
 use crate::parquet::schema::{columns_of, field_names};
+use crate::sources::position::{self, Unit};
 use crate::{Context, CustomRdd, Data, Error, Location, Records, Result, TaskContext};
 use arrow_schema::{DataType, Field, FieldRef};
 use howdah_core::classify;
-use howdah_hadoop::input::InputSplit;
+use howdah_core::position::{Batch, Locator};
+use howdah_core::records::OrRaise;
+use howdah_hadoop::input::{FileSplit, InputSplit};
 use howdah_tables::{Definition, Kind, Scan, Table, default_zone, map_scalars};
-use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use std::marker::PhantomData;
+use std::rc::Rc;
 use std::sync::Arc;
 
 /// Rows that become records take more room than columns do, so their batches are smaller.
@@ -48,10 +51,7 @@ impl<T: Data> CustomRdd for TableRdd<T> {
         field_names::<T>().map_err(classify::invalid)?;
         let table = match &self.source {
             Source::EachFile(files) => return Ok(files.splits(context)?.into_iter().map(|it| (it, None)).collect()),
-            Source::Path(format, definition) => Arc::new(context.block_on(async {
-                let definition = Definition { kind: Some(Kind::named(format).map_err(failed)?), ..definition.clone() };
-                Table::open_for(context.file_systems(), definition, &typed_fields::<T>()).await.map_err(failed)
-            })?),
+            Source::Path(format, definition) => Arc::new(open(context, format, definition, &typed_fields::<T>())?),
             Source::Opened(table) => table.clone().expect("only the driver asks for partitions"),
         };
         let decoder = Decoder::<T>::new(table.schema().fields(), table.location()).map_err(failed)?;
@@ -61,23 +61,61 @@ impl<T: Data> CustomRdd for TableRdd<T> {
     }
 
     fn compute(self, _: usize, (split, scan): Self::Partition, task: &TaskContext) -> Result<Records<T>> {
+        position::note_opened(&split, &task.0);
         let input = task.input().clone();
         let batches: Box<dyn Iterator<Item = _>> = match (self.source, scan) {
             (Source::EachFile(files), _) => {
-                Box::new(split.open_parts(move |part| files.records(part, &self.zone, BATCH_ROWS, &input)).flatten())
+                let open = move |part: &FileSplit| {
+                    numbered(files.records(part, &self.zone, BATCH_ROWS, &input), Unit::Row.locator(part))
+                };
+                Box::new(split.open_parts(open).flatten())
             }
             (_, scan) => {
                 let scan = scan.expect("each partition of a table has a scan");
                 let decoder = Decoder::new(scan.table_schema().fields(), scan.location()).map_err(failed)?;
-                Box::new(scan.read(&split, input).map(move |batch| decoder.records(&batch?)))
+                let locator = row_locator(scan.clone(), split.clone());
+                Box::new(numbered(scan.read(&split, input).map(move |batch| decoder.records(&batch?)), locator))
             }
         };
-        Ok(Records::try_new(batches.map(|batch| batch.map_err(failed)).flatten_ok()))
+        Ok(Records::new(batches.flatten()))
     }
 
     fn preferred_locations(&self, _: usize, (split, _): &Self::Partition) -> Vec<Location> {
         Location::of_split(split)
     }
+}
+
+fn open(context: &Context, format: &str, definition: &Definition, fields: &[FieldRef]) -> Result<Table> {
+    let typed = Definition { kind: Some(Kind::named(format).map_err(failed)?), ..definition.clone() };
+    let table =
+        context.block_on(async { Table::open_for(context.file_systems(), typed, fields).await.map_err(failed) });
+    table.map_err(|error| context.point_to_default_file_system(&definition.location, error))
+}
+
+fn numbered<T>(
+    batches: impl Iterator<Item = howdah_tables::Result<Vec<T>>>,
+    locator: Locator,
+) -> impl Iterator<Item = Batch<T>> {
+    let mut given = 0;
+    batches.map(move |batch| Batch::after(&mut given, batch.map_err(failed).or_raise(), &locator))
+}
+
+/// A scan's batches do not say which file they are of, so this counts the rows of each file again.
+fn row_locator(scan: Scan, split: InputSplit) -> Locator {
+    Rc::new(move |numbers, input| {
+        let (mut number, mut parts) = (*numbers.end(), split.parts());
+        while let [part, rest @ ..] = parts
+            && !rest.is_empty()
+        {
+            let batches = scan.clone().read(&position::split_of(part), input.clone());
+            let rows: u64 = batches.map(|batch| batch.map_err(failed).or_raise().num_rows() as u64).sum();
+            if number <= rows {
+                break;
+            }
+            (number, parts) = (number - rows, rest);
+        }
+        Unit::Row.describe(&parts[0], number..=number, input)
+    })
 }
 
 /// The types to parse text as for the fields of `T`, if it shows them. Spark would make a `u64` a decimal.

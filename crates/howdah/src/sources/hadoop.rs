@@ -1,12 +1,15 @@
 //! The Hadoop RDD: one partition for each input split, which prefers the hosts of its blocks.
 
+use super::position::{self, Unit};
 use crate::driver::Origin;
 use crate::{Context, CustomRdd, Data, Func, Location, Rdd, Records, Result, TaskContext};
 use howdah_core::capture::Closure;
+use howdah_core::position::{Batch, Counted, Cursor};
+use howdah_core::records::OrRaise;
 use howdah_core::task::Task;
 use howdah_hadoop::input::{InputFormat, InputSplit, plan_splits};
 use howdah_hadoop::sequence::{SequenceFileFormat, Writable};
-use howdah_hadoop::text::{TextFormat, WholeBinaryFormat, WholeTextFormat};
+use howdah_hadoop::text::{LineReader, TextFormat, WholeBinaryFormat, WholeTextFormat};
 use serde::{Deserialize, Serialize};
 use std::marker::PhantomData;
 
@@ -37,15 +40,13 @@ where
 
     fn partitions(&self, context: &Context) -> Result<Vec<InputSplit>> {
         context.check_captures(&self.read)?;
-        context.block_on(plan_splits(
-            context.file_systems(),
-            &self.files.paths,
-            &self.format,
-            self.files.min_partitions,
-        ))
+        let Files { paths, min_partitions } = &self.files;
+        let splits = context.block_on(plan_splits(context.file_systems(), paths, &self.format, *min_partitions));
+        splits.map_err(|error| context.point_to_default_file_system(paths, error))
     }
 
     fn compute(self, _: usize, split: InputSplit, task: &TaskContext) -> Result<Records<U>> {
+        position::note_opened(&split, &task.0);
         Ok(self.read.0(self.format, split, &task.0))
     }
 
@@ -77,7 +78,10 @@ impl Context {
         min_partitions: usize,
     ) -> Rdd<F::Record> {
         self.read_splits(origin, Files { paths: paths.into(), min_partitions }, format, |format, split, task| {
-            Records::try_new(split.read_parts(task.input(), move |part, input| format.open(part, input)))
+            let unit = Unit::of(&format);
+            Records::try_new(split.read_parts(task.input(), move |part, input| {
+                Ok(Counted(format.open(part, input)?, Cursor::new(unit.locator(part), 0)))
+            }))
         })
     }
 
@@ -87,13 +91,28 @@ impl Context {
     /// by their suffix. Invalid UTF-8 becomes U+FFFD, with a warning. [`Self::lines`] is the form that copies less.
     #[track_caller]
     pub fn text_file(&self, paths: impl AsRef<str>) -> Rdd<String> {
-        self.read_files(Origin::here("text_file"), paths.as_ref(), TextFormat, self.default_min_partitions())
+        self.text_file_in(self.default_min_partitions(), paths)
     }
 
     /// As [`Self::text_file`], in about `min_partitions` partitions or more.
     #[track_caller]
     pub fn text_file_in(&self, min_partitions: usize, paths: impl AsRef<str>) -> Rdd<String> {
-        self.read_files(Origin::here("text_file"), paths.as_ref(), TextFormat, min_partitions)
+        self.read_text(Origin::here("text_file"), Files { paths: paths.as_ref().into(), min_partitions })
+    }
+
+    fn read_text(&self, origin: Origin, files: Files) -> Rdd<String> {
+        self.read_splits(origin, files, TextFormat, |_, split, task| {
+            let input = task.input().clone();
+            let batches = split.open_parts(move |part| {
+                let mut reader = LineReader::open(part, &input).or_raise();
+                let (locator, mut given) = (Unit::Line.locator(part), 0);
+                std::iter::from_fn(move || {
+                    let lines = reader.next_strs().or_raise()?.map(str::to_owned).collect();
+                    Some(Batch::after(&mut given, lines, &locator))
+                })
+            });
+            Records::new(batches.flatten().flatten())
+        })
     }
 
     /// The URL and the whole text of each file. Small files share a partition.

@@ -1,16 +1,19 @@
 //! Lines that are borrowed from the read buffer.
 
 use super::hadoop::Files;
+use super::position::Unit;
 use crate::driver::Origin;
 use crate::rdd::Wanted;
 use crate::{Context, Data, EmitKey, Emitter, Func, IntoPartitioner, Rdd, Records, Result};
 use howdah_core::operators::combine_emitted;
+use howdah_core::position::{Batch, Cursor, Locator};
 use howdah_core::records::OrRaise;
 use howdah_core::task::Task;
 use howdah_hadoop::input::InputSplit;
 use howdah_hadoop::text::{LineReader, TextFormat};
 use std::fmt;
 use std::marker::PhantomData;
+use std::ops::RangeInclusive;
 
 mod sealed {
     use howdah_hadoop::text::LineReader;
@@ -67,29 +70,49 @@ impl Context {
     }
 }
 
+/// One file of a split.
+struct Part {
+    reader: LineReader,
+    locator: Locator,
+    /// How many of its lines have been visited.
+    visited: u64,
+}
+
 /// The lines of one split, a batch at a time.
 struct Batches {
-    readers: Box<dyn Iterator<Item = LineReader>>,
-    current: Option<LineReader>,
+    parts: Box<dyn Iterator<Item = Part>>,
+    current: Option<Part>,
     task: Task,
 }
 
 impl Batches {
     fn open(split: &InputSplit, task: &Task) -> Self {
         let input = task.input().clone();
-        let mut readers = Box::new(split.open_parts(move |part| LineReader::open(part, &input).or_raise()));
-        Self { current: readers.next(), readers, task: task.clone() }
+        let mut parts = Box::new(split.open_parts(move |part| Part {
+            reader: LineReader::open(part, &input).or_raise(),
+            locator: Unit::Line.locator(part),
+            visited: 0,
+        }));
+        Self { current: parts.next(), parts, task: task.clone() }
     }
 
-    /// Says whether there may be more.
+    /// Visits the next batch, and returns its file and the numbers of its lines. `None` after the last.
     #[inline]
-    fn visit<L: Line + ?Sized>(&mut self, visit: impl FnMut(&L)) -> bool {
-        self.task.check_cancelled();
-        let Some(reader) = &mut self.current else { return false };
-        if !L::visit_batch(reader, visit).or_raise() {
-            self.current = self.readers.next();
+    fn visit<L: Line + ?Sized>(&mut self, mut visit: impl FnMut(&L)) -> Option<(Locator, RangeInclusive<u64>)> {
+        loop {
+            self.task.check_cancelled();
+            let part = self.current.as_mut()?;
+            let mut cursor = Cursor::new(part.locator.clone(), part.visited);
+            let counted = |line: &L| {
+                cursor.given += 1;
+                visit(line);
+            };
+            if L::visit_batch(&mut part.reader, counted).or_raise() {
+                let before = std::mem::replace(&mut part.visited, cursor.given);
+                return Some((part.locator.clone(), before + 1..=part.visited));
+            }
+            self.current = self.parts.next();
         }
-        true
     }
 }
 
@@ -110,11 +133,18 @@ impl<L: Line + ?Sized> Lines<L> {
         self.context.read_splits(origin, self.files.clone(), TextFormat, read)
     }
 
-    fn expand<U: Data>(&self, origin: Origin, f: impl Func + Fn(&L, &mut Vec<U>)) -> Rdd<U> {
+    /// `label` tells which lines the records of a batch were made of.
+    fn expand<U: Data>(
+        &self,
+        origin: Origin,
+        f: impl Func + Fn(&L, &mut Vec<U>),
+        label: impl Func + Fn(RangeInclusive<u64>, Vec<U>, &Locator) -> Batch<U>,
+    ) -> Rdd<U> {
         self.read(origin, move |mut batches| {
             let chunks = std::iter::from_fn(move || {
                 let mut out = Vec::new();
-                batches.visit(|line| f(line, &mut out)).then_some(out)
+                let (locator, numbers) = batches.visit(|line| f(line, &mut out))?;
+                Some(label(numbers, out, &locator))
             });
             Records::new(chunks.flatten())
         })
@@ -124,14 +154,18 @@ impl<L: Line + ?Sized> Lines<L> {
     #[track_caller]
     pub fn map<U: Data, F: Func + Fn(&L) -> U>(&self, f: F) -> Rdd<U> {
         refuse_captures!(F);
-        self.expand(Origin::here("map"), move |line, out| out.push(f(line)))
+        self.expand(
+            Origin::here("map"),
+            move |line, out| out.push(f(line)),
+            |numbers, records, locator| Batch::after(&mut (numbers.start() - 1), records, locator),
+        )
     }
 
     /// Makes any number of records of each line: `f` pushes them onto its second argument.
     #[track_caller]
     pub fn flat_map<U: Data, F: Func + Fn(&L, &mut Vec<U>)>(&self, f: F) -> Rdd<U> {
         refuse_captures!(F);
-        self.expand(Origin::here("flat_map"), f)
+        self.expand(Origin::here("flat_map"), f, Batch::made_of)
     }
 
     /// `flat_map` and `reduce_by_key` in one step, for keys that are borrowed text or bytes.
@@ -174,7 +208,7 @@ impl<L: Line + ?Sized> Lines<L> {
     ) -> Rdd<(K::Owned, V)> {
         let partials = self.read(origin, move |mut batches| {
             let scratch = batches.task.scratch().clone();
-            combine_emitted(move |out| batches.visit(|line| f(line, out)), merge, &scratch)
+            combine_emitted(move |out| batches.visit(|line| f(line, out)).is_some(), merge, &scratch)
         });
         partials.merge_partials(origin, wanted, merge)
     }
@@ -189,9 +223,9 @@ impl<L: Line + ?Sized> Lines<L> {
     #[track_caller]
     pub fn count_by_partition(&self) -> Result<Vec<u64>> {
         let origin = Origin::here("count");
-        let counts = self.read(origin, |Batches { readers, current, task }| {
-            let readers = current.into_iter().chain(readers).inspect(|_| task.check_cancelled());
-            Records::new([readers.map(|reader| reader.count().or_raise()).sum()])
+        let counts = self.read(origin, |Batches { parts, current, task }| {
+            let parts = current.into_iter().chain(parts).inspect(|_| task.check_cancelled());
+            Records::new([parts.map(|part| part.reader.count().or_raise()).sum()])
         });
         counts.collect_at(origin)
     }

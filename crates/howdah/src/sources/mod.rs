@@ -3,5 +3,7 @@
 mod collection;
 mod hadoop;
 mod lines;
+mod missing;
+pub(crate) mod position;
 
 pub use lines::{Line, Lines};

@@ -57,11 +57,11 @@ fn in_planning(error: Error) -> sql::Error {
 
 pub(super) fn routed(served: &ServedRows, origin: Origin) -> Rdd<(usize, Batch)> {
     let rows: &Rdd<Batch> = served.rows.downcast_ref().expect("`Opened::scan` made them");
-    rows.pipe(origin, Default::default(), |batches| batches.map(|batch| (0, batch)))
+    rows.adapt(origin, Default::default(), |batches| batches.map(|batch| (0, batch)))
 }
 
 /// Returns the number of rows written.
 pub(super) fn insert(rows: &Rdd<(usize, Batch)>, origin: Origin, insertion: &Insertion) -> Result<u64> {
     let table: &Opened = (&*insertion.table as &dyn Any).downcast_ref().expect("`opener` made it");
-    table.0.insert(origin, &rows.pipe(origin, Default::default(), |rows| rows.map(|(_, batch)| batch)), insertion)
+    table.0.insert(origin, &rows.adapt(origin, Default::default(), |rows| rows.map(|(_, batch)| batch)), insertion)
 }

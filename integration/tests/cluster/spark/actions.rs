@@ -154,3 +154,35 @@ pub(super) fn shared_values(spark: &mut Answers, inputs @ Inputs { sales, shops,
     });
     spark.value("an accumulator in a retried task", done.map(|()| retried.value()));
 }
+
+pub(super) fn trees(spark: &mut Answers, inputs @ Inputs { amounts, rig, .. }: &Inputs) {
+    let add = |a: i64, b: i64| a + b;
+    for partitions in [1, 5, 9, 27] {
+        for depth in [1, 2, 3] {
+            let total = inputs.numbers(20, partitions).tree_aggregate(1000, add, add, depth);
+            spark.value(&format!("tree_aggregate of {partitions} in {depth}"), total);
+        }
+    }
+    spark.value("tree_aggregate of nothing", rig.context.empty_rdd().tree_aggregate(1000, add, add, 2));
+    spark.value("tree_reduce", amounts.tree_reduce(add, 2));
+    spark.value("tree_reduce thinly", inputs.numbers(3, 12).tree_reduce(add, 3));
+    spark.value("tree_reduce of nothing", inputs.numbers(0, 7).tree_reduce(add, 2).map(|total| total.is_none()));
+    spark.value("tree_reduce in no level", Ok(amounts.tree_reduce(add, 0).is_err()));
+}
+
+pub(super) fn local_checkpoints(spark: &mut Answers, inputs: &Inputs) {
+    let (kept, computed) = counted(inputs);
+    let placed = inputs.sales.partition_by(ByLength(3));
+    kept.local_checkpoint().unwrap();
+    placed.local_checkpoint().unwrap();
+    spark.rdd("local_checkpoint", Exact, &kept);
+    spark.value("computed with a local_checkpoint", Ok(computed.value()));
+    spark.rdd("local_checkpoint of placed", Placement, &placed);
+    spark.value("lineage after a local_checkpoint", kept.to_debug_string().map(|text| text.contains("text_file")));
+}
+
+pub(super) fn names(spark: &mut Answers, Inputs { amounts, .. }: &Inputs) {
+    let named = amounts.map(|x| x).set_name("amounts");
+    let shown = named.to_debug_string().map(|text| text.contains("amounts"));
+    spark.value("name", shown.map(|shown| (named.name(), named.map(|x| x).name(), shown)));
+}

@@ -4,6 +4,8 @@
 
 mod actions;
 mod answers;
+mod chance;
+mod listing;
 mod operators;
 
 use crate::support::Rig;
@@ -11,11 +13,12 @@ use answers::Answers;
 use howdah::hadoop::FilePath;
 use howdah::{Context, Partitioner, Rdd};
 use howdah_integration::unique;
+use listing::the_manual_lists_every_public_method_of_spark;
 use rand::rngs::SmallRng;
 use rand::{RngExt, SeedableRng};
 use serde::{Deserialize, Serialize};
 
-trials!(every_operator_gives_what_spark_gives);
+trials!(every_operator_gives_what_spark_gives, the_manual_lists_every_public_method_of_spark);
 
 fn every_operator_gives_what_spark_gives() {
     let base = unique("hdfs://");
@@ -36,6 +39,13 @@ fn every_operator_gives_what_spark_gives() {
         actions::saves,
         actions::reuse,
         actions::shared_values,
+        actions::trees,
+        chance::samples,
+        chance::estimates,
+        operators::ranges,
+        operators::pipes,
+        actions::local_checkpoints,
+        actions::names,
     ];
     families.iter().for_each(|family| family(&mut spark, &inputs));
     operators::chosen_parallelism(&mut spark, &Inputs::new(&base, ("howdah.default.parallelism", "7")));

@@ -4,6 +4,7 @@ use super::answers::Answers;
 use super::answers::Promise::{Contents, Exact, Order, Placement};
 use super::{ByLength, Inputs};
 use crate::support::sorted;
+use howdah::Pipe;
 
 pub(super) fn sources(spark: &mut Answers, inputs: &Inputs) {
     let (context, base) = (&inputs.rig.context, &inputs.base);
@@ -130,4 +131,32 @@ pub(super) fn chosen_parallelism(spark: &mut Answers, Inputs { sales, shops, amo
     spark.rdd("distinct with a default", Contents, &amounts.distinct());
     spark.rdd("subtract with a default", Contents, &sales.subtract_by_key(shops));
     spark.rdd("sort with a default", Order, &amounts.key_by(|x| *x).sort_by_key(true).keys());
+}
+
+pub(super) fn ranges(spark: &mut Answers, inputs @ Inputs { sales, .. }: &Inputs) {
+    spark.rdd("filter_by_range", Exact, &sales.filter_by_range("café12".into(), "shop16".into()));
+    let placed = sales.partition_by(ByLength(3)).filter_by_range("café12".into(), "shop16".into());
+    spark.rdd("placed filter_by_range", Placement, &placed);
+    for ascending in [true, false] {
+        let sorted = inputs.numbers(40, 2).key_by(|x| *x).sort_by_key_in(4, ascending);
+        for (lower, upper) in [(12, 25), (9, 10), (-5, 99), (50, 60), (25, 12)] {
+            let name = format!("filter_by_range {lower} to {upper} {ascending}");
+            spark.rdd(&name, Exact, &sorted.filter_by_range(lower, upper));
+        }
+    }
+}
+
+pub(super) fn pipes(spark: &mut Answers, inputs @ Inputs { lines, sales, amounts, .. }: &Inputs) {
+    let shell = |script: &str| Pipe::new(["sh", "-c", script]);
+    spark.rdd("pipe", Exact, &lines.pipe("cut  -d , -f 2"));
+    spark.rdd("pipe of each partition", Exact, &inputs.numbers(2, 4).pipe("wc -l"));
+    spark.rdd("pipe that stops reading", Exact, &inputs.numbers(100_000, 2).pipe("head -n 2"));
+    spark.rdd("pipe with a variable", Exact, &inputs.numbers(2, 2).pipe(shell(r#"echo "$SHOP""#).env("SHOP", "a b")));
+    spark.rdd("pipe of line endings", Exact, &inputs.numbers(1, 1).pipe(shell(r"printf 'a\r\nb\rc\n\nd'")));
+    let file = shell(r#"echo "$mapreduce_map_input_file $map_input_file""#);
+    spark.rdd("pipe of a file", Exact, &amounts.pipe(file.clone()));
+    spark.rdd("pipe after a shuffle", Exact, &lines.repartition(2).pipe(file));
+    spark.rdd("placed pipe", Placement, &sales.partition_by(ByLength(3)).keys().pipe("cat"));
+    spark.value("pipe that fails", Ok(inputs.numbers(1, 1).pipe(shell("cat; exit 3")).count().is_err()));
+    spark.value("pipe of no program", Ok(inputs.numbers(1, 1).pipe("no-such-program").count().is_err()));
 }

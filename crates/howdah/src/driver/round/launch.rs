@@ -62,6 +62,8 @@ impl<'a> Round<'a> {
         driver.history.start_stage(number, job.number, stage.origin.to_string(), partitions, parents);
         let origins = walk.rdds.values().map(|seen| seen.node.origin).chain([stage.origin]);
         driver.history.note_operators(number, origins);
+        let names = walk.rdds.values().filter_map(|seen| seen.node.name.lock().clone());
+        driver.history.note_rdd_names(number, names.collect());
         let mut round = Self {
             job,
             stage,

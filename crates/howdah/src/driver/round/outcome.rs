@@ -2,7 +2,8 @@
 
 use super::{Fetched, Round, Running};
 use crate::backend::Master;
-use crate::driver::stage::Target;
+use crate::driver::failures::{Failure, with_position};
+use crate::driver::stage::{Failures, Target};
 use crate::report::{Status, TaskStart, show_printed};
 use crate::{Error, ErrorKind, Result};
 use futures::FutureExt;
@@ -41,7 +42,7 @@ impl Round<'_> {
                     self.run_again(first + task);
                     return Ok(());
                 }
-                self.failed(first + task, running.executor, None, error)
+                self.failed(first + task, running.executor, None, error, None)
             }
         }
     }
@@ -79,7 +80,8 @@ impl Round<'_> {
         let culprit = notes.failed_in.and_then(|rdd| self.walk.rdds.get(&rdd)).map(|seen| seen.node.origin);
         let result = result.map_err(|error| classify::within(culprit.unwrap_or(self.stage.origin), error));
         let status = if result.is_ok() { Status::Succeeded } else { Status::Failed };
-        let Some(running) = self.end(attempt, status, &notes, result.as_ref().err()) else { return Ok(()) };
+        let shown = result.as_ref().err().map(|error| with_position(error, notes.reading.as_deref()));
+        let Some(running) = self.end(attempt, status, &notes, shown.as_ref()) else { return Ok(()) };
         notes.warnings.into_iter().for_each(|warning| self.job.driver.history.warn(warning));
         notes.skipped_files.into_iter().for_each(|(path, error)| self.job.driver.history.skip_file(path, error));
         for (partition, executor, holds) in notes.cached {
@@ -98,7 +100,9 @@ impl Round<'_> {
                 self.attempts[attempt].updates = notes.updates;
                 self.succeeded(attempt, returned, executor).await
             }
-            Err(error) if notes.lost.is_empty() => self.failed(attempt, running.executor, Some(running.host), error),
+            Err(error) if notes.lost.is_empty() => {
+                self.failed(attempt, running.executor, Some(running.host), error, notes.reading)
+            }
             Err(error) => {
                 self.lose_input(attempt, notes.lost, error);
                 Ok(())
@@ -140,7 +144,9 @@ impl Round<'_> {
     pub(super) fn fetched(&mut self, (attempt, executor, blocks): Fetched) -> Result<()> {
         match blocks {
             Ok(blocks) => self.accept(attempt, executor, blocks),
-            Err(error) => self.failed(attempt, executor.id, None, classify::within("cannot fetch the result", error)),
+            Err(error) => {
+                self.failed(attempt, executor.id, None, classify::within("cannot fetch the result", error), None)
+            }
         }
     }
 
@@ -189,22 +195,27 @@ impl Round<'_> {
     }
 
     /// `host` is given unless `error` names it.
-    fn failed(&mut self, attempt: usize, executor: String, host: Option<String>, error: Error) -> Result<()> {
+    fn failed(
+        &mut self,
+        attempt: usize,
+        executor: String,
+        host: Option<String>,
+        error: Error,
+        reading: Option<String>,
+    ) -> Result<()> {
         let Some((partition, has_rival)) = self.withdraw(attempt) else { return Ok(()) };
-        let failures = self.stage.failures.entry(partition).or_default();
+        let host = host.filter(|_| !matches!(self.job.driver.master, Master::Local { .. }));
+        let failure = Failure { stage: self.number, partition, host, error, reading };
+        let none_yet = || Failures { first: failure.clone(), count: 0, executors: Vec::new() };
+        let failures = self.stage.failures.entry(partition).or_insert_with(none_yet);
         failures.count += 1;
         failures.executors.push(executor);
-        let (stage, count) = (self.number, failures.count);
-        if !classify::is_retryable(&error) || count >= self.job.driver.settings.task_attempts {
-            let times = if count > 1 { format!(" {count} times") } else { String::new() };
-            let host = host.filter(|_| !matches!(self.job.driver.master, Master::Local { .. }));
-            let place = host.map(|host| format!(" on {host}")).unwrap_or_default();
-            return Err(classify::within(
-                format_args!("partition {partition} of stage {stage} failed{times}{place}"),
-                error,
-            ));
+        let (count, mut earliest) = (failures.count, self.job.failures.lock());
+        if !classify::is_retryable(&failure.error) || count >= self.job.driver.settings.task_attempts {
+            return Err(earliest.conclude(&failures.first, failure, count));
         }
-        tracing::info!("partition {partition} of stage {stage} is tried again: {error}");
+        tracing::info!("partition {partition} of stage {} is tried again: {}", self.number, failure.error);
+        earliest.note(failure);
         if !has_rival {
             let pause = FIRST_BACKOFF.saturating_mul(2u32.saturating_pow(count - 1)).min(LONGEST_BACKOFF);
             self.retries.push((Instant::now() + pause, partition));
