@@ -54,7 +54,9 @@ pub(crate) enum Command {
     Sql(crate::sql::Query),
     /// Check settings, storage and credentials, from here and from every executor
     Doctor(crate::doctor::Doctor),
-    /// Copy a folder or a file between HDFS, S3 and local disk
+    /// List files and folders on HDFS, S3 or local disk, with their sizes and times
+    Ls(crate::ls::Args),
+    /// Copy or mirror files between HDFS, S3 and local disk
     Cp(crate::cp::Args),
     /// Restore the outputs of killed programs, and remove their staged and shuffle files
     #[command(
@@ -79,6 +81,9 @@ pub(crate) enum Command {
     /// Print a completion script for a shell
     #[command(after_help = "Example:\n  source <(howdah completions bash)")]
     Completions { shell: clap_complete::Shell },
+    /// Print the man page of all these commands
+    #[command(after_help = "Example:\n  howdah man | man -l -")]
+    Man,
 }
 
 #[derive(Args)]

@@ -1,20 +1,22 @@
 //! `howdah cp`.
 
 use crate::args::Job;
-use howdah::{CopiedFile, CopyEvent, CopySummary, ExistingFiles, FileCopy, Result};
+use crate::names::shown;
+use howdah::{CopiedFile, CopyEvent, CopySummary, ExistingFiles, ExtraFile, FileCopy, Result};
 use std::io::{self, Write};
 
 const EXAMPLES: &str = "\
 Examples:
   howdah cp hdfs:///logs s3a://bucket/logs --master df://scheduler:50050
-  howdah cp hdfs:///logs s3a://bucket/logs --update --exclude '*.tmp' --bandwidth 200m";
+  howdah cp hdfs:///logs s3a://bucket/logs --update --exclude '*.tmp' --bandwidth 200m
+  howdah cp 'hdfs:///sales/day=2026-*' s3a://bucket/sales --update --delete --dry-run";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
-    /// A folder or one file, taken literally: hdfs://, s3a://, file:// or local
+    /// A folder, one file or a quoted glob: hdfs://, s3a://, file:// or local
     source: String,
-    /// The folder that gets the contents of SOURCE. For one file, its new name, or a folder
+    /// The folder that gets the contents of SOURCE, or what a glob matches. For one file, its new name, or a folder
     target: String,
     /// Copy only the files that are missing or whose content differs. This resumes an interrupted copy
     #[arg(long, conflicts_with = "overwrite")]
@@ -25,18 +27,30 @@ pub(crate) struct Args {
     /// Copy every file, replacing any that exists
     #[arg(long)]
     overwrite: bool,
-    /// Compare each copy with its source afterwards. With --dry-run, fail unless TARGET already matches
+    /// Delete what only TARGET has, once everything else has arrived. What the patterns leave out stays
+    #[arg(long)]
+    delete: bool,
+    /// With --delete, go ahead though SOURCE has no data files
+    #[arg(long, requires = "delete")]
+    allow_empty_source: bool,
+    /// Compare each copy with its source, and fail for extra files. With --dry-run, fail unless TARGET already matches
     #[arg(long)]
     check: bool,
-    /// List what would be copied, and change nothing
+    /// List what would be copied and deleted, and change nothing
     #[arg(long)]
     dry_run: bool,
     /// Bytes per second for the whole job, such as 500k, 200m or 1g
     #[arg(long, value_name = "RATE", value_parser = parse_rate)]
     bandwidth: Option<u64>,
+    /// Copy only what matches this or another --include, and no --exclude
+    #[arg(long, value_name = "PATTERN")]
+    include: Vec<String>,
     /// Leave out a name such as '*.{tmp,bak}' at any depth, or a path such as /logs/2025-* below SOURCE
     #[arg(long, value_name = "PATTERN")]
     exclude: Vec<String>,
+    /// Where to remember which files were equal, so that --update need not read them [default: ~/.howdah/copies]
+    #[arg(long, value_name = "FOLDER")]
+    state_dir: Option<String>,
     #[command(flatten)]
     job: Job,
 }
@@ -62,10 +76,12 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     };
     let copy = FileCopy::new(&args.source, &args.target).existing(existing).bandwidth(args.bandwidth);
     let copy = args.exclude.iter().fold(copy, FileCopy::exclude).check(args.check).dry_run(args.dry_run);
+    let copy = args.include.iter().fold(copy, FileCopy::include).delete(args.delete);
+    let copy = args.state_dir.iter().fold(copy, FileCopy::state_dir).allow_empty_source(args.allow_empty_source);
     let mut printed = Ok(());
     let watch = |event: CopyEvent| match event {
         CopyEvent::Failed(problem) => drop(writeln!(io::stderr(), "failed: {problem}")),
-        CopyEvent::Ended(summary) => printed = print(summary, args.dry_run),
+        CopyEvent::Ended(summary) => printed = print(summary, args),
         _ => {}
     };
     args.job.run(|context| context.copy_files_watched(&copy, watch).map(drop))?;
@@ -73,18 +89,29 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     Ok(printed.or_else(|error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) })?)
 }
 
-fn print(summary: &CopySummary, dry_run: bool) -> io::Result<()> {
+fn print(summary: &CopySummary, args: &Args) -> io::Result<()> {
     let mut out = io::BufWriter::new(io::stdout().lock());
-    for file in summary.copied.iter().filter(|_| dry_run) {
-        writeln!(out, "{} -> {}", file.source, file.target)?;
+    if args.dry_run {
+        summary.copied.iter().try_for_each(|it| writeln!(out, "{} -> {}", shown(&it.source), shown(&it.target)))?;
+        summary.deleted.iter().try_for_each(|file| writeln!(out, "delete {}", shown(&file.path)))?;
+        summary.deleted_folders.iter().try_for_each(|folder| writeln!(out, "delete {}/", shown(folder)))?;
     }
-    let verb = if dry_run { "would copy" } else { "copied" };
-    let [copied, skipped, failed] = [&summary.copied, &summary.skipped, &summary.failed].map(|files| count(files));
-    writeln!(out, "{verb} {copied}, skipped {skipped}, failed {failed}")?;
+    let (copy, delete) = if args.dry_run { ("would copy", "would delete") } else { ("copied", "deleted") };
+    let [copied, skipped, failed] =
+        [&summary.copied, &summary.skipped, &summary.failed].map(|files| count(files, |it: &CopiedFile| it.length));
+    let [deleted, extra] = [&summary.deleted, &summary.extra].map(|files| count(files, |it: &ExtraFile| it.length));
+    write!(out, "{copy} {copied}, skipped {skipped}, failed {failed}")?;
+    if args.delete && !(args.check && args.dry_run) {
+        write!(out, ", {delete} {deleted}")?;
+    }
+    if !summary.extra.is_empty() {
+        write!(out, ", extra {extra}")?;
+    }
+    writeln!(out)?;
     out.flush()
 }
 
-fn count(files: &[CopiedFile]) -> String {
-    let bytes: u64 = files.iter().map(|file| file.length).sum();
+fn count<T>(files: &[T], length: impl Fn(&T) -> u64) -> String {
+    let bytes: u64 = files.iter().map(length).sum();
     format!("{} file{} ({bytes} bytes)", files.len(), if files.len() == 1 { "" } else { "s" })
 }

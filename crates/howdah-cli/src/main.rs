@@ -7,6 +7,9 @@ mod cp;
 mod doctor;
 mod hbase;
 mod jobs;
+mod ls;
+mod man;
+mod names;
 mod new;
 mod servers;
 mod settings;
@@ -43,6 +46,7 @@ fn run(command: Command, out: &mut Printer) -> Result<()> {
         Command::Splits(args) => args.job.run(|context| jobs::splits(context, &args.input, args.json, &mut out)),
         Command::Doctor(doctor) => doctor.run(&mut out),
         Command::Sql(query) => query.run(&mut out),
+        Command::Ls(args) => ls::run(args, &mut out),
         Command::Cp(args) => cp::run(&args),
         Command::Sweep(args) => args.job.run(|context| sweep::run(context, &args, &mut out)),
         Command::Completions { shell } => {
@@ -50,6 +54,7 @@ fn run(command: Command, out: &mut Printer) -> Result<()> {
             clap_complete::generate(shell, &mut Cli::command(), "howdah", &mut script);
             Ok(out.write_all(&script)?)
         }
+        Command::Man => Ok(man::write(&mut out)?),
         Command::Scheduler(scheduler) => scheduler.run(&mut out),
         Command::Executor(executor) => executor.run(),
         Command::Yarn(role) => role.run(&mut out),

@@ -1,5 +1,9 @@
 //! `howdah cp` between local disk, MiniDFS and MinIO.
 
+mod mirror;
+mod selection;
+mod unchanged;
+
 use howdah_integration::{
     Cluster, Folder, Process, Report, Run, assert_mentions, eventually, files_under, hadoop, howdah, s3_endpoint,
     unique,
@@ -15,7 +19,8 @@ const SMALL_PARTS: &str = "fs.s3a.multipart.size=5m";
 
 fn cp(args: &[&str]) -> Command {
     let mut command = howdah(&["cp", "-D", SMALL_PARTS]);
-    command.args(args);
+    // The default --state-dir is below the home folder.
+    command.env("HOME", env!("CARGO_TARGET_TMPDIR")).args(args);
     command
 }
 
@@ -27,6 +32,24 @@ fn numbered(length: usize) -> Vec<u8> {
 fn contents(dir: &str) -> BTreeMap<String, Vec<u8>> {
     let name = |file: &Path| file.strip_prefix(dir).unwrap().to_str().unwrap().to_owned();
     files_under(dir).iter().map(|file| (name(file), fs::read(file).unwrap())).collect()
+}
+
+/// A folder in which each of `names` is a file that holds its name.
+fn tree(names: &[&str]) -> Folder {
+    let folder = Folder::new();
+    names.iter().for_each(|name| drop(folder.put(name, name)));
+    folder
+}
+
+/// The files below a local folder.
+fn names(dir: &str) -> Vec<String> {
+    contents(dir).into_keys().collect()
+}
+
+/// The files and folders below `url`, on any store. A folder ends in a slash.
+fn listed(url: &str) -> Vec<String> {
+    let (lines, root) = (howdah(&["ls", "-R", url]).succeeds(), format!("{}/", url.rsplit('/').next().unwrap()));
+    lines.lines().map(|line| line.split_once(&root).unwrap().1.to_owned()).collect()
 }
 
 #[track_caller]
@@ -111,8 +134,8 @@ fn update_copies_a_rewrite_of_the_same_length_and_time_between_any_stores() {
     assert!(Path::new(&folder.path("out/void/inner")).is_dir());
 
     // The ETag was made with another part size, so it cannot match.
-    let summary = cp(&[&route[0], &route[1], "--update", "-D", "fs.s3a.multipart.size=5121k"]).succeeds();
-    assert_mentions(summary, &["copied 0 files"]);
+    let mut update = cp(&[&route[0], &route[1], "--update", "-D", "fs.s3a.multipart.size=5121k"]);
+    assert_mentions(update.args(["--state-dir", &folder.path("no-state")]).succeeds(), &["copied 0 files"]);
 }
 
 #[test]
@@ -167,7 +190,12 @@ fn a_copy_that_cannot_work_is_refused_before_anything_is_written() {
         ("in", "clash", "needs a file"),
         ("in", "flat", "needs a folder"),
         ("in", "taken/a", "needs a folder"),
-        ("in/*", "out", "literal"),
+        ("missing", "out", "does not exist"),
+        ("in/x*", "out", "matches nothing"),
+        ("missing/*", "out", "matches nothing"),
+        ("in/[a", "out", "not closed"),
+        ("in/*", "in/copy", "inside the source"),
+        ("in/a*", "in", "inside the source"),
     ] {
         assert_mentions(cp(&[&folder.path(from), &folder.path(to), "--overwrite"]).fails(), &[words]);
     }

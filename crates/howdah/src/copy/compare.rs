@@ -1,6 +1,6 @@
 //! Decides whether two files hold the same bytes.
 //!
-//! Times prove nothing: two stores have two clocks, and a file can be rewritten within a tick of either. So only
+//! Their times prove nothing: two stores have two clocks, and a rename can put an old file in a new one's place. So only
 //! content counts. An S3 ETag is usually made of MD5s, and one that matches saves reading that side. One that does
 //! not match may come from encryption or another part size, so the bytes then decide.
 

@@ -1,16 +1,17 @@
 //! What a task does: it copies, uploads, compares or hashes its pieces, many at a time.
 
+use super::pace::Pace;
+use super::stamp::Stamp;
 use crate::TaskContext;
 use bytes::{Buf, Bytes, BytesMut};
 use futures::{StreamExt, TryStreamExt, stream};
 use howdah_hadoop::input::FileSplit;
-use howdah_hadoop::{ByteStream, Error, FilePath, FileVersion, FileWriter, Result};
+use howdah_hadoop::{ByteStream, Error, FilePath, FileSystem, FileVersion, FileWriter, Result};
 use md5::{Digest, Md5};
 use serde::{Deserialize, Serialize};
-use std::cell::Cell;
-use std::time::Duration;
+use std::cell::RefCell;
+use std::time::{Duration, Instant};
 use tokio::sync::Semaphore;
-use tokio::time::Instant;
 
 /// Small files cost round trips rather than bytes, so a task overlaps many.
 const PIECES_AT_ONCE: usize = 32;
@@ -39,7 +40,7 @@ pub(super) enum Step {
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(super) enum Outcome {
-    Copied,
+    Copied(Option<Stamp>),
     Receipt(String),
     Same(bool),
     Md5([u8; 16]),
@@ -49,13 +50,17 @@ pub(super) enum Outcome {
 /// Does all `pieces`, reading at most `rate` bytes a second. A failure spoils only its own piece, unless a whole
 /// store is out of reach: then another executor may do better.
 pub(super) async fn work(task: &TaskContext, pieces: &[Piece], rate: Option<f64>) -> Result<Vec<Outcome>> {
-    let worker = &Worker { task, rate, next_turn: Cell::new(Instant::now()) };
+    let worker = &Worker { task, pace: rate.map(|rate| RefCell::new(Pace::new(rate, Instant::now()))) };
     let room = &Semaphore::new(BYTES_AT_ONCE as usize);
     let mut outcomes: Vec<_> = stream::iter(pieces.iter().enumerate())
         .map(|(index, piece)| async move {
             let most = if matches!(piece.step, Step::Upload { .. }) { BYTES_AT_ONCE } else { STREAM_BYTES };
             let _room = room.acquire_many(piece.bytes.length().min(most) as u32).await;
-            match worker.persist(piece).await {
+            let ended = worker.persist(piece).await;
+            if let Ok(Outcome::Copied(_) | Outcome::Receipt(_)) = ended {
+                task.0.note(|notes| notes.metrics.output_bytes += piece.bytes.length());
+            }
+            match ended {
                 Err(error @ Error::Unreachable { .. }) => Err(error),
                 ended => Ok((index, ended.unwrap_or_else(|error| Outcome::Failed(error.to_string())))),
             }
@@ -69,9 +74,7 @@ pub(super) async fn work(task: &TaskContext, pieces: &[Piece], rate: Option<f64>
 
 struct Worker<'a> {
     task: &'a TaskContext,
-    rate: Option<f64>,
-    /// When the bytes read so far are paid for.
-    next_turn: Cell<Instant>,
+    pace: Option<RefCell<Pace>>,
 }
 
 impl Worker<'_> {
@@ -89,7 +92,11 @@ impl Worker<'_> {
 
     async fn attempt(&self, Piece { bytes, step }: &Piece) -> Result<Outcome> {
         match step {
-            Step::Copy { target, replace } => self.copy(bytes, target, *replace).await.map(|()| Outcome::Copied),
+            Step::Copy { target, replace } => {
+                let store = self.task.file_systems().get(target).await?;
+                self.copy(bytes, &*store, target, *replace).await?;
+                Ok(Outcome::Copied(if bytes.length() == 0 { None } else { Stamp::of_written(&*store, target).await }))
+            }
             Step::Upload { target, upload, index } => {
                 let (mut input, mut data) = (self.open(bytes.file(), bytes).await?, Vec::new());
                 while let Some(chunk) = self.next(&mut input).await? {
@@ -110,8 +117,7 @@ impl Worker<'_> {
         }
     }
 
-    async fn copy(&self, bytes: &FileSplit, target: &FilePath, replace: bool) -> Result<()> {
-        let store = self.task.file_systems().get(target).await?;
+    async fn copy(&self, bytes: &FileSplit, store: &dyn FileSystem, target: &FilePath, replace: bool) -> Result<()> {
         let mut input = self.open(bytes.file(), bytes).await?;
         let mut writer = store.create(target, replace).await?;
         if let Err(error) = self.pour(&mut input, &mut *writer).await {
@@ -175,12 +181,9 @@ impl Worker<'_> {
     async fn next(&self, input: &mut ByteStream) -> Result<Option<Bytes>> {
         let Some(chunk) = input.try_next().await? else { return Ok(None) };
         self.task.input().count_bytes(chunk.len() as u64);
-        if let Some(rate) = self.rate {
-            // Time spent on the chunk counts towards its turn, but an idle spell earns no burst.
-            let cost = Duration::from_secs_f64(chunk.len() as f64 / rate);
-            let turn = (self.next_turn.get() + cost).max(Instant::now());
-            self.next_turn.set(turn);
-            tokio::time::sleep_until(turn).await;
+        if let Some(pace) = &self.pace {
+            let turn = pace.borrow_mut().turn(chunk.len(), Instant::now());
+            tokio::time::sleep_until(turn.into()).await;
         }
         Ok(Some(chunk))
     }

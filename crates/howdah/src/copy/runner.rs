@@ -1,5 +1,6 @@
 //! Runs pieces as jobs, each task beside its blocks, and hears of files as they finish.
 
+use super::pace;
 use super::piece::{self, Outcome, Piece, Step};
 use crate::driver::CALLER;
 use crate::{Accumulator, Context, CustomRdd, Error, ErrorKind, Location, Records, Result, TaskContext};
@@ -62,7 +63,7 @@ impl<'a> Runner<'a> {
         let cores = self.context.default_parallelism()?;
         let batches = batch(files, cores as u64);
         let reports = self.context.accumulator(Vec::new());
-        let rate = self.bandwidth.map(|rate| rate as f64 / cores.min(batches.len()) as f64);
+        let rate = self.bandwidth.map(|bandwidth| pace::share(bandwidth, cores, batches.len()));
         let job = self.context.custom_rdd(Transfer { batches: batches.clone(), rate, reports });
 
         let (mut seen, mut retried, (sender, ending)) = (0, false, mpsc::channel());

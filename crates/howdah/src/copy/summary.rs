@@ -1,7 +1,9 @@
 //! What has become of the files of a copy.
 
+use super::ledger::Ledger;
 use super::tree::File;
 use howdah_hadoop::FilePath;
+use std::collections::BTreeMap;
 use std::fmt::Display;
 
 /// What a copy did with each file.
@@ -14,6 +16,22 @@ pub struct CopySummary {
     pub skipped: Vec<CopiedFile>,
     /// Those that it could not copy.
     pub failed: Vec<CopiedFile>,
+    /// Those of the target that it deleted or, in a dry run, would delete.
+    pub deleted: Vec<ExtraFile>,
+    /// The folders that went with them.
+    pub deleted_folders: Vec<FilePath>,
+    /// Those that only the target has, and still has. Only a copy that checks or deletes looks for them.
+    pub extra: Vec<ExtraFile>,
+}
+
+/// A file of the target that the source does not have.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct ExtraFile {
+    /// Where it is, or was.
+    pub path: FilePath,
+    /// Its size in bytes.
+    pub length: u64,
 }
 
 /// One file of a [`CopySummary`].
@@ -43,12 +61,22 @@ pub(super) struct Tally<'a> {
     pub(super) copied: Vec<&'a File>,
     pub(super) skipped: Vec<&'a File>,
     pub(super) failed: Vec<&'a File>,
+    /// The lengths of the extra files that are still there.
+    pub(super) extra: BTreeMap<&'a FilePath, u64>,
+    deleted: BTreeMap<&'a FilePath, u64>,
+    pub(super) deleted_folders: Vec<&'a FilePath>,
     pub(super) complain: &'a dyn Fn(String),
+    pub(super) ledger: &'a Ledger,
 }
 
 impl<'a> Tally<'a> {
-    pub(super) fn new(complain: &'a dyn Fn(String)) -> Self {
-        Self { copied: Vec::new(), skipped: Vec::new(), failed: Vec::new(), complain }
+    pub(super) fn new(complain: &'a dyn Fn(String), ledger: &'a Ledger) -> Self {
+        let (copied, skipped, failed, extra, deleted, deleted_folders) = Default::default();
+        Self { copied, skipped, failed, extra, deleted, deleted_folders, complain, ledger }
+    }
+
+    pub(super) fn count_as_deleted(&mut self, path: &'a FilePath) {
+        self.deleted.extend(self.extra.remove_entry(&path));
     }
 
     pub(super) fn fail(&mut self, file: &'a File, reason: impl Display) {
@@ -64,6 +92,9 @@ impl<'a> Tally<'a> {
         };
         let [copied, skipped, failed] =
             [&self.copied, &self.skipped, &self.failed].map(|files| files.iter().map(one).collect());
-        CopySummary { copied, skipped, failed }
+        let [deleted, extra] = [&self.deleted, &self.extra]
+            .map(|files| files.iter().map(|(&path, &length)| ExtraFile { path: path.clone(), length }).collect());
+        let deleted_folders = self.deleted_folders.iter().map(|&folder| folder.clone()).collect();
+        CopySummary { copied, skipped, failed, deleted, deleted_folders, extra }
     }
 }

@@ -2,10 +2,13 @@
 //!
 //! A task publishes a whole file by itself. A file that goes to S3 in parts is begun and completed by the driver.
 
+use super::ledger::Proof;
+use super::listing::CONCURRENT_CALLS;
 use super::piece::{Outcome, Step};
 use super::runner::{Outcomes, Runner, cut, jobs};
+use super::stamp::Stamp;
 use super::summary::Tally;
-use super::tree::{CONCURRENT_CALLS, File, Trees};
+use super::tree::{File, Trees};
 use crate::Result;
 use futures::{StreamExt, TryStreamExt, stream};
 use howdah_hadoop::{self as hadoop, FilePath, FileSystem, Multipart};
@@ -112,7 +115,8 @@ impl Copier<'_> {
             });
             for (file, published) in runner.finish(published.buffer_unordered(CONCURRENT_CALLS).collect::<Vec<_>>()) {
                 match published {
-                    Ok(()) => {
+                    Ok(stamp) => {
+                        tally.ledger.note(file, stamp, Proof::Copied);
                         self.uploads.remove(&file.target);
                         tally.copied.push(file);
                     }
@@ -135,21 +139,29 @@ async fn begin(store: &dyn FileSystem, file: &File) -> hadoop::Result<Option<(St
     Ok(Some((parts.begin(&file.target).await?, size)))
 }
 
+/// Completes the file's upload, if it has one, and returns the stamp of the copy.
 async fn publish(
     store: &dyn FileSystem,
     file: &File,
     upload: Option<&String>,
     outcomes: Outcomes,
     replace: bool,
-) -> Result<(), String> {
-    let receipts =
-        outcomes?.into_iter().filter_map(|it| if let Outcome::Receipt(text) = it { Some(text) } else { None });
-    let Some((parts, upload)) = store.multipart().zip(upload) else { return Ok(()) };
+) -> Result<Option<Stamp>, String> {
+    let mut receipts = Vec::new();
+    for outcome in outcomes? {
+        match outcome {
+            Outcome::Copied(stamp) => return Ok(stamp),
+            Outcome::Receipt(receipt) => receipts.push(receipt),
+            _ => {}
+        }
+    }
+    let Some((parts, upload)) = store.multipart().zip(upload) else { return Ok(None) };
     let completed = async {
         if !replace && store.status(&file.target).await?.is_some_and(|it| !it.is_dir) {
             return Err(hadoop::Error::already_exists(&file.target));
         }
-        parts.complete(&file.target, upload, receipts.collect()).await
+        parts.complete(&file.target, upload, receipts).await
     };
-    completed.await.map_err(|error| error.to_string())
+    completed.await.map_err(|error| error.to_string())?;
+    Ok(Stamp::of_written(store, &file.target).await)
 }
