@@ -128,6 +128,56 @@ impl Browser {
         self.mouse("mouseReleased", selector, (0.5, 0.5));
     }
 
+    /// Presses keys by their names, such as `Tab` or `ArrowRight`.
+    pub(super) fn press(&mut self, keys: &[&str]) {
+        for key in keys {
+            // What the browser itself does with a key depends on its code and text.
+            let (code, text) = match *key {
+                "Tab" => (9, ""),
+                "Enter" => (13, "\r"),
+                _ => (0, ""),
+            };
+            for (event, text) in [("keyDown", text), ("keyUp", "")] {
+                let event = json!({"type": event, "key": key, "windowsVirtualKeyCode": code, "text": text});
+                self.call("Input.dispatchKeyEvent", event);
+            }
+        }
+    }
+
+    /// Presses Tab until the focus is on an element that matches, and whose text has `text`.
+    pub(super) fn tab_to(&mut self, selector: &str, text: &str) {
+        let is_there = format!(
+            "document.activeElement.matches({}) && document.activeElement.textContent.includes({})",
+            json!(selector),
+            json!(text)
+        );
+        let arrives = (0..200).any(|_| {
+            self.press(&["Tab"]);
+            self.evaluate(&is_there) == true
+        });
+        assert!(arrives, "Tab never reaches {selector} with {text:?}");
+    }
+
+    /// Whether a reader sees the middle of the first element that matches, with no scrolling.
+    pub(super) fn is_in_sight(&mut self, selector: &str) -> bool {
+        let script = format!(
+            "{{ const e = document.querySelector({}), box = e.getBoundingClientRect();
+                e.contains(document.elementFromPoint(box.x + box.width / 2, box.y + box.height / 2)) }}",
+            json!(selector)
+        );
+        self.evaluate(&script) == true
+    }
+
+    pub(super) fn resize(&mut self, width: u32, height: u32) {
+        let window = json!({"width": width, "height": height, "deviceScaleFactor": 1, "mobile": false});
+        self.call("Emulation.setDeviceMetricsOverride", window);
+    }
+
+    pub(super) fn set_offline(&mut self, is_offline: bool) {
+        let line = json!({"offline": is_offline, "latency": 0, "downloadThroughput": -1, "uploadThroughput": -1});
+        self.call("Network.emulateNetworkConditions", line);
+    }
+
     pub(super) fn type_into(&mut self, selector: &str, text: &str) {
         self.click(selector);
         self.call("Input.insertText", json!({"text": text}));

@@ -1,13 +1,20 @@
 //! The job page in Chromium, live and saved.
 
+mod endings;
+mod figures;
+mod live;
+mod moving;
+mod program;
+mod sample;
+
 use super::browser::Browser;
 use super::get;
 use howdah_integration::{Cluster, Folder, Process, Run, assert_mentions, howdah, howdah_program, words};
+use sample::Sample;
 use serde_json::{Value, json};
 
 /// With its folder, whose name ends in `<`, the path holds `</script>`.
 const HOSTILE: &str = "<!--<script></script><img src=x onerror=\"window.hacked=1\">&amp;'{{script}}$&";
-const REPORT_ELEMENT: &str = r#"<script type="application/json" id="report">"#;
 
 /// Writes a file of that name, and returns a glob for it.
 fn put_hostile(folder: &Folder, suffix: &str, contents: &[u8]) -> String {
@@ -26,7 +33,7 @@ fn assert_unharmed(browser: &mut Browser, own_url: &str) {
 fn assert_shows_the_word_count(browser: &mut Browser, own_url: &str) {
     browser.wait_for("#status", "succeeded");
     assert_mentions(browser.text("#totals"), &["1 job, 2 stages", "7 / 7", "100%"]);
-    assert_mentions(browser.text("#graph"), &["Stage 0", "Stage 1", "save_as_text_file at jobs.rs:"]);
+    assert_mentions(browser.text("#graph"), &["Stage 0", "Stage 1", "save_as_text_file", "at jobs.rs"]);
     assert_eq!((browser.count("#graph path"), browser.count("#tasks tbody tr")), (1, 7));
     assert_mentions(browser.text("#tasks"), &[&format!("{HOSTILE}.txt"), "plain.txt", "127.0.0.2"]);
     assert_mentions(browser.text("#findings"), &["Warning", HOSTILE]);
@@ -94,22 +101,17 @@ fn the_page_of_a_failed_job_gives_its_message_as_text() {
 
 #[test]
 fn among_ten_thousand_tasks_the_page_finds_the_odd_ones_and_stays_small() {
-    let (folder, mut browser) = (Folder::new(), Browser::start());
-    howdah(&["count", &folder.put("in.txt", "a\n"), "--report", &folder.path("job.html")]).succeeds();
-    let page = std::fs::read_to_string(folder.path("job.html")).unwrap();
-    let real = page.split_once(REPORT_ELEMENT).unwrap().1.split_once("</script>").unwrap().0;
-    let mut report: Value = serde_json::from_str(real).unwrap();
+    let mut sample = Sample::new();
     let like_the_first = |partition: u64| {
-        let mut task = report["stages"][0]["tasks"][0].clone();
+        let mut task = sample.task(partition);
         let (start, executor) = (partition / 8 * 100, format!("e{}", partition % 8));
-        (task["partition"], task["executor"], task["host"]) = (json!(partition), json!(executor), json!(executor));
+        (task["executor"], task["host"]) = (json!(executor), json!(executor));
         (task["start_ms"], task["end_ms"]) = (json!(start), json!(start + if partition == 9999 { 9000 } else { 100 }));
         task["input_bytes"] = json!(if partition == 1234 { 64 << 20 } else { 1 << 20 });
         task
     };
-    let tasks: Value = (0..10_000).map(like_the_first).collect();
-    (report["stages"][0]["tasks"], report["stages"][0]["partitions"]) = (tasks, json!(10_000));
-    browser.open(&format!("file://{}", folder.put("large.html", page.replace(real, &report.to_string()))));
+    sample.report["stages"][0] = sample.stage(0, (0..10_000).map(like_the_first).collect());
+    let mut browser = sample.open();
 
     assert_mentions(browser.text("#findings"), &["partition 1234 read 64.0 MiB", "partition 9999 took 9.0 s on e7"]);
     assert!(browser.count("*") < 2000);

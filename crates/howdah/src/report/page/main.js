@@ -33,7 +33,7 @@ function showTask(stage, key) {
   choose(stage, key);
   const row = tables.tasks.turnToChosen();
   row?.focus({ preventScroll: true });
-  row?.scrollIntoView({ block: "center", inline: "nearest" });
+  row?.scrollIntoView({ block: "center", inline: "start" });
 }
 
 function showStatus(className, textContent) {
