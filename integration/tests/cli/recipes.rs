@@ -3,7 +3,7 @@
 #[allow(dead_code, reason = "a reader's crate runs its `main`")]
 mod own_job;
 
-use howdah_integration::{Folder, Recipe, Run, hadoop, howdah, unique};
+use howdah_integration::{Folder, Recipe, Run, assert_mentions, hadoop, howdah, unique};
 
 /// Puts two days of orders on HDFS, and returns the folder that stands for the page's `hdfs://`.
 fn put_orders(folder: &Folder) -> String {
@@ -43,13 +43,17 @@ fn hdfs_is_mirrored_and_converted_to_s3() {
     let (folder, bucket) = (Folder::new(), unique("s3a://test"));
     let root = put_orders(&folder);
     let recipe = Recipe::named("HDFS to S3").with("hdfs://", &root).with("s3a://bucket", &bucket);
-    let [mut mirror, mut convert] = recipe.commands(&folder);
-    mirror.succeeds();
+    let [mut mirror, mut audit, mut convert] = recipe.commands(&folder);
+    // A copy keeps its ledger in the home folder.
+    mirror.env("HOME", folder.path("")).succeeds();
+    audit.env("HOME", folder.path("")).succeeds();
     convert.succeeds();
 
     let day = format!("{root}/shop/orders/day=2026-12-01");
     hadoop(&["fs", "-mv", &format!("{day}/a.csv"), &format!("{day}/b.csv")]);
+    assert_mentions(audit.fails(), &["a.csv", "b.csv"]);
     mirror.succeeds();
+    audit.succeeds();
     convert.succeeds();
     for copy in [format!("'{bucket}/orders'"), format!("parquet.`{bucket}/parquet`")] {
         assert_eq!(

@@ -2,6 +2,7 @@
 
 mod allocation;
 mod application;
+mod endings;
 mod failures;
 mod job;
 mod recipe;
@@ -16,6 +17,7 @@ pub(crate) fn trials() -> Vec<libtest_mimic::Trial> {
     let parts = [
         allocation::trials,
         application::trials,
+        endings::trials,
         failures::trials,
         recipe::trials,
         refusals::trials,
