@@ -108,6 +108,14 @@ impl Live {
             let summary = progress::summary(&record.state.lock().report);
             say(&summary);
         }
+    }
+
+    pub(super) fn page_is_watched(&self) -> bool {
+        self.server.as_ref().is_some_and(Server::is_watched)
+    }
+
+    /// Gives an open page the final report.
+    pub(super) fn close_page(&mut self) {
         if let Some(server) = self.server.take() {
             server.stop();
         }
