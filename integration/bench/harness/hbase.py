@@ -3,7 +3,7 @@
 import os
 import subprocess
 
-from runner import PEERS, Measure, Runner, url
+from runner import PEERS, Command, Measure, Runner, url
 from workspace import ROOT, WARM_UP_DIVISOR, say
 
 TABLE, WARM_UP_TABLE = "orders", "warm_up"
@@ -42,6 +42,6 @@ def spark(r: Runner) -> Measure:
     jars = subprocess.run([TESTBED, "hbase-classpath"], env=env, stdout=subprocess.PIPE, text=True, check=True).stdout
     classpath = os.pathsep.join([jars.strip(), env["HBASE_CONF_DIR"]])
     env = env | {"HOWDAH_SPARK_JAVA_OPTS": "-XX:+UseParallelGC", "HOWDAH_SPARK_CLASSPATH": classpath}
-    command = [ROOT / "scripts/spark", "-Xmx6g", f"-Dspark.master=local[{r.cores}]", PEERS / "HBaseScan.java"]
+    command: Command = [ROOT / "scripts/spark", "-Xmx6g", f"-Dspark.master=local[{r.cores}]", PEERS / "HBaseScan.java"]
     unused = url(r.data.scratch / "unused")
     return r.run([*command, r.runs, TABLE, unused, WARM_UP_TABLE, WARM_UP_TABLE], env=env, times=1)
