@@ -72,6 +72,12 @@ pub trait CustomRdd: Data {
     fn preferred_locations(&self, _index: usize, _partition: &Self::Partition) -> Vec<Location> {
         Vec::new()
     }
+
+    /// The files that the partition reads, which the job will not overwrite and the report names. By default it is the
+    /// partition itself, if that is an [`InputSplit`].
+    fn input_split(partition: &Self::Partition) -> Option<&InputSplit> {
+        (partition as &dyn Any).downcast_ref()
+    }
 }
 
 /// An RDD that a [`CustomRdd`] reads, in a form that can be one of its fields.
@@ -162,6 +168,10 @@ impl<R: CustomRdd> CustomRdd for OfProgram<R> {
     fn preferred_locations(&self, index: usize, partition: &R::Partition) -> Vec<Location> {
         self.0.preferred_locations(index, partition)
     }
+
+    fn input_split(partition: &R::Partition) -> Option<&InputSplit> {
+        R::input_split(partition)
+    }
 }
 
 /// A [`CustomRdd`] as executors run it. It is encoded exactly as the definition is.
@@ -213,7 +223,7 @@ impl<R: CustomRdd> Layout for Planned<R> {
     }
 
     fn split(&self, index: usize) -> Option<&InputSplit> {
-        (&self.partitions[index] as &dyn Any).downcast_ref()
+        R::input_split(&self.partitions[index])
     }
 }
 

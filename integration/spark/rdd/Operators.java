@@ -473,7 +473,7 @@ public final class Operators {
 
     JavaPairRDD<Long, Long> keyed = numbers(30_000, 3).keyBy(x -> x % 3);
     show("sample_by_key", countsByKey(keyed.sampleByKey(false, Map.of(0L, 0.3, 1L, 0.0, 2L, 1.5), 1)));
-    show("sample_by_key with replacement", countsByKey(keyed.sampleByKey(true, Map.of(0L, 0.5, 1L, 0.0, 2L, 2.0), 1)));
+    show("sample_by_key with replacement", countsByKey(keyed.sampleByKey(true, Map.of(0L, 0.5, 1L, 1.0, 2L, 2.0), 1)));
     show("sample_by_key with a key left out", fails(() -> keyed.sampleByKey(false, Map.of(0L, 0.3), 1).count()));
     Map<String, Double> allOrNone = new TreeMap<>();
     sales.keys().collect().forEach(shop -> allOrNone.put(shop, shop.startsWith("shop") ? 1.0 : 0.0));

@@ -93,7 +93,8 @@ fn credentials_are_asked_for_and_reach_executors_without_showing() {
 fn wrong_flags_and_settings_say_what_would_work() {
     let input = Folder::new();
     let count = |args: &[&str]| howdah(&["count", &input.put("in", "a")]).args(args).fails();
-    assert_mentions(count(&["--master", "yarn"]), &["yarn", "local[CORES]"]);
+    assert_mentions(count(&["--master", "mesos"]), &["mesos", "local[CORES]"]);
+    assert_mentions(count(&["--master", "yarn"]), &["ResourceManager", "yarn-site.xml"]);
     assert_mentions(count(&["--min-partitions", "0"]), &["--min-partitions"]);
     assert_mentions(count(&["-D", "howdah.executor.memroy=1g"]), &["did you mean howdah.executor.memory"]);
     assert_mentions(count(&["--report", &input.path("absent/report.json")]), &["absent/report.json"]);

@@ -76,7 +76,7 @@ struct Row {
 
 /// The third of four files of 3,000 records holds it, as number 2,501.
 fn check(id: i64) {
-    assert_ne!(id, 8500);
+    assert!(id != 8500);
 }
 
 fn a_failure_names_its_row_or_record_in_every_other_source() {
@@ -102,6 +102,8 @@ fn a_failure_names_its_row_or_record_in_every_other_source() {
         ("csv", context.csv_file(path("csv"))),
     ] {
         assert_read_last(failure(rows.map(|row| check(row.id))), &format!("row 2501 of {}", third(name)));
+        let over_itself = rows.save_as_parquet_file(howdah::Output::new(path(name)).overwrite(true));
+        assert_mentions(over_itself.unwrap_err(), &["holds the job's input"]);
     }
     assert!(context.json_file::<Row>(path("json")).num_partitions().unwrap() < 4, "files should share a task");
     let pairs = context.sequence_file::<i64, i64>(path("sequence"));

@@ -71,7 +71,7 @@ pub(crate) trait Layout: Send + Sync {
     fn description(&self, index: usize) -> Result<Bytes>;
     fn edges(&self, index: usize) -> Vec<Edge>;
     fn locations(&self, index: usize) -> Vec<Location>;
-    /// The files that the partition reads, if it is one of a Hadoop RDD.
+    /// The files that the partition itself reads.
     fn split(&self, index: usize) -> Option<&InputSplit>;
 }
 

@@ -83,6 +83,10 @@ impl<T: Data> CustomRdd for TableRdd<T> {
     fn preferred_locations(&self, _: usize, (split, _): &Self::Partition) -> Vec<Location> {
         Location::of_split(split)
     }
+
+    fn input_split((split, _): &Self::Partition) -> Option<&InputSplit> {
+        Some(split)
+    }
 }
 
 fn open(context: &Context, format: &str, definition: &Definition, fields: &[FieldRef]) -> Result<Table> {

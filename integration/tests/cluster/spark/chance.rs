@@ -39,7 +39,7 @@ pub(super) fn samples(spark: &mut Answers, inputs @ Inputs { sales, amounts, .. 
         keyed.sample_by_key(with_replacement, (0..).zip(fractions.to_vec()), 1).count_by_key().map(in_key_order)
     };
     spark.near("sample_by_key", 0.09, counts(false, &[0.3, 0.0, 1.5]));
-    spark.near("sample_by_key with replacement", 0.08, counts(true, &[0.5, 0.0, 2.0]));
+    spark.near("sample_by_key with replacement", 0.08, counts(true, &[0.5, 1.0, 2.0]));
     spark.value("sample_by_key with a key left out", Ok(counts(false, &[0.3]).is_err()));
     let all_or_none = sales.keys().collect().unwrap().into_iter().map(|shop| {
         let fraction = if shop.starts_with("shop") { 1.0 } else { 0.0 };
