@@ -49,7 +49,7 @@ pub(crate) enum Command {
     /// List the input splits, or the regions of hbase:TABLE, and the hosts that hold them
     #[command(after_help = "Example:\n  howdah splits hdfs:///words.txt --json")]
     Splits(Summary),
-    /// Query Parquet, CSV and JSON Lines files, and write them with COPY
+    /// Run Spark's SQL on files, Hive's tables, HBase and databases
     #[command(after_help = crate::sql::EXAMPLES)]
     Sql(crate::sql::Query),
     /// Check settings, storage and credentials, from here and from every executor

@@ -9,11 +9,11 @@ use howdah_hadoop::input::glob_bases;
 use howdah_hive::{Partition, Storage, Table};
 use howdah_tables::destination::{check_destination, check_unmanaged, has_data, partition_folders};
 use howdah_tables::warehouse::{DeclaredColumn, NamedTable, partition_values};
-use howdah_tables::{Defaults, Definition, Kind, TableWriter};
+use howdah_tables::{Defaults, Definition, Kind, TableWriter, map_scalars};
 
 use super::format::write_options;
 use super::keys::Keys;
-use crate::dialect::{Column, Zone, parse_lengths, same_name};
+use crate::dialect::{Column, Length, Zone, parse_lengths, same_name};
 use crate::error::refuse;
 use crate::write::Existing;
 use crate::write::registry::{Registry, tracks_partitions};
@@ -110,7 +110,10 @@ impl Session {
         };
         let schema = Schema::new(Vec::from_iter(columns.iter().enumerate().map(field)));
         let Some(kind) = definition.kind else { refuse!("{} has no format", keys.table) };
-        let (options, zone) = (write_options(definition), self.time_zone());
+        let (mut options, zone) = (write_options(definition), self.time_zone());
+        if kind == Kind::Avro && target.named.is_some() {
+            options.push(("stringTypes".into(), target.string_types()));
+        }
         TableWriter::new(kind, &options, folder, &schema, &definition.partitioned_by, &zone)
             .or_else(|error| refuse!("{} cannot be written: {error}", keys.table))
     }
@@ -170,6 +173,21 @@ impl Session {
 }
 
 impl Target {
+    /// The type of each string in the files' columns, from left to right, with commas between them.
+    fn string_types(&self) -> String {
+        let mut types = Vec::new();
+        for (_, column) in self.columns.iter().enumerate().filter(|(at, _)| !self.key_positions.contains(at)) {
+            let mut lengths = column.lengths.iter();
+            map_scalars(column.field.data_type(), &mut |scalar| {
+                if *scalar == DataType::Utf8 {
+                    types.push(lengths.next().unwrap_or(&Length::Any).to_string());
+                }
+                scalar.clone()
+            });
+        }
+        types.join(",")
+    }
+
     /// Whether an `INSERT OVERWRITE` with dynamic partitions keeps those that get no rows. Hive's tables always do.
     pub(super) fn overwrites_dynamically(&self, by_setting: bool) -> bool {
         let Some(named) = &self.named else { return by_setting || self.definition.defaults != Defaults::Spark };

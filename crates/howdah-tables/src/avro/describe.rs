@@ -55,6 +55,31 @@ fn nullable(data_type: &DataType, name: &str, unit: &str, records: &mut usize) -
     Ok(json!(["null", schema]))
 }
 
+/// Gives each string in `schema`, from left to right, the next of `types`, such as `varchar(4)`. Hive cannot read such
+/// a column from a file that does not state its length.
+pub(super) fn state_lengths<'a>(schema: &mut Value, types: &mut impl Iterator<Item = &'a str>) {
+    let inside: Vec<&mut Value> = match schema {
+        Value::String(name) if name == "string" => {
+            let limited = types.next().and_then(|name| name.trim().strip_suffix(')')?.split_once('('));
+            if let Some((kind, Ok(length))) = limited.map(|(kind, length)| (kind, length.parse::<u32>())) {
+                *schema = json!({"type": "string", "logicalType": kind, "maxLength": length});
+            }
+            return;
+        }
+        Value::Array(all) => all.iter_mut().collect(),
+        Value::Object(members) => {
+            if members.contains_key("values") {
+                // A map's keys have no schema.
+                types.next();
+            }
+            let holds_types = |key: &str| matches!(key, "type" | "fields" | "items" | "values");
+            members.iter_mut().filter(|(key, _)| holds_types(key)).map(|(_, value)| value).collect()
+        }
+        _ => return,
+    };
+    inside.into_iter().for_each(|schema| state_lengths(schema, types));
+}
+
 /// Refuses a table's own `schema` if rows of `fields` cannot be written with it.
 pub(super) fn check_fit(fields: &[FieldRef], schema: &Value) -> Result<()> {
     fn has_choice(schema: &Value) -> bool {

@@ -15,7 +15,7 @@ use serde_json::Value;
 use super::codec::{Codec, NAMES};
 use super::conform::conform;
 use super::container::{Sync, block_start, header_bytes};
-use super::describe::{check_fit, record};
+use super::describe::{check_fit, record, state_lengths};
 use super::resolve::table_schema;
 use super::schema::fields_of;
 use crate::adapt::adapt;
@@ -49,9 +49,14 @@ impl WriteOptions {
     pub(crate) fn new(options: &mut Options, fields: &[FieldRef], zone: &Zone) -> Result<Self> {
         let unit = options.choice(&["timestampUnit"], &[("micros", "micros"), ("millis", "millis")])?;
         let is_legacy = options.choice(&["datetimeRebaseMode"], &[("CORRECTED", false), ("LEGACY", true)])?;
+        let string_types = options.text(&["stringTypes"])?.unwrap_or_default();
         let schema = match options.text(&["avroSchema"])? {
             Some(text) => check_fit(fields, &table_schema(&text)?).map(|()| text)?,
-            None => record(fields, "topLevelRecord", unit.unwrap_or("micros"), &mut 0)?.to_string(),
+            None => {
+                let mut schema = record(fields, "topLevelRecord", unit.unwrap_or("micros"), &mut 0)?;
+                state_lengths(&mut schema, &mut string_types.split(','));
+                schema.to_string()
+            }
         };
         let codec = options.choice(&["compression"], &NAMES)?.unwrap_or(Codec::Snappy);
         Ok(Self { schema, codec, legacy_zone: (is_legacy == Some(true)).then(|| zone.clone()) })

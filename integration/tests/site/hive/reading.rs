@@ -218,11 +218,14 @@ fn what_cannot_be_read_is_refused_by_name() {
     for (key, value, words) in [
         ("table_type", "ICEBERG", "Iceberg"),
         ("spark.sql.sources.provider", "hudi", "Hudi"),
-        ("transactional", "true", "ACID"),
         ("storage_handler", "org.example.KuduStorageHandler", "KuduStorageHandler"),
     ] {
         assert_mentions(refusal(&|table| table.parameters = Parameters::from([(key.into(), value.into())])), &[words]);
     }
+    // The metastore takes the other kind only if it has Hive's own ORC classes.
+    let acid = [("transactional", "true"), ("transactional_properties", "insert_only")];
+    let acid = Parameters::from(acid.map(|(key, value)| (key.into(), value.into())));
+    assert_mentions(refusal(&|table| table.parameters = acid.clone()), &["ACID"]);
     assert_mentions(refusal(&|table| table.storage.serde = "org.example.OwnSerDe".into()), &["org.example.OwnSerDe"]);
 }
 

@@ -135,8 +135,11 @@ impl Stand {
                 "{seen:?} at {step}"
             );
         }
-        if is_repeatable || !is_done {
-            database.run(Sql::new(job.statement).param("day", "2026-12-01"));
+        if (is_repeatable || !is_done)
+            && let Err(error) = database.session.run(Sql::new(job.statement).param("day", "2026-12-01"))
+        {
+            // The metastore may carry out the dead job's last request after the table was looked for.
+            assert!(job.old.is_none() && error.to_string().contains("already exists"), "{error} at {step}");
         }
         assert_eq!(database.run("table daily"), job.new, "at {step}");
         let by_path = database.run(format!("select count(*) from '{}/daily'", database.folder));

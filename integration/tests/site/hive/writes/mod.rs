@@ -172,9 +172,14 @@ fn howdah_writes_the_tables_that_spark_made_and_refuses_what_it_cannot() {
          create table headed (n int) stored as textfile tblproperties ('skip.header.line.count' = '1');
          create table buckets (n int) using parquet clustered by (n) into 2 buckets;
          create table deltas (n int) using delta;
-         create table icebergs (n int) stored as parquet tblproperties ('table_type' = 'ICEBERG');
+         create table icebergs (n int) stored as parquet;
          create view seen as select 1 as n"
     ));
+    // Spark keeps this property for itself.
+    let metastore = super::metastore(&database.context);
+    let mut icebergs = database.context.block_on(metastore.table(&name, "icebergs")).unwrap().unwrap();
+    icebergs.parameters.insert("table_type".into(), "ICEBERG".into());
+    database.context.block_on(metastore.alter_table(&icebergs)).unwrap();
     database.refuses("insert into hives values (0, 4)", "its format or its columns are not the table's");
     database.run("insert overwrite hives values (10, 1), (20, 2), (30, 3), (40, 4); insert into hives values (21, 2)");
     assert_eq!(database.files(&outside).iter().filter(|file| file.starts_with("part-")).count(), 2);
