@@ -46,8 +46,9 @@ impl Issuer {
 
 /// Whose token it is, and when it expires.
 pub(crate) fn describe(token: &Token) -> Result<(String, SystemTime)> {
-    let identifier =
-        TokenIdentifier::decode(&*token.identifier).map_err(|_| Error::invalid("HBase's token is damaged"))?;
+    // Its length comes first, in four bytes.
+    let identifier = token.identifier.get(4..).and_then(|message| TokenIdentifier::decode(message).ok());
+    let identifier = identifier.ok_or_else(|| Error::invalid("HBase's token is damaged"))?;
     Ok((identifier.user, SystemTime::UNIX_EPOCH + Duration::from_millis(identifier.expiry_milliseconds)))
 }
 

@@ -74,7 +74,7 @@ pub use serdes::SerDe;
 pub use sources::parse_partition_values;
 pub use table::Table;
 pub use types::{map_scalars, respell, spark_type, type_name};
-pub use value::default_zone;
+pub use value::{default_zone, double_text, float_text};
 pub use wide::{Opening, WideTable};
 pub use wire::Columns;
 pub use write::TableWriter;

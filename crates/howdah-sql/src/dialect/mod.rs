@@ -19,6 +19,7 @@ use limits::ShallowTypeCheck;
 
 pub(crate) use bind::{Binder, Bound, Filler, function_names};
 pub(crate) use catalog::{Catalog, Entry, Found, View, Wanted};
+pub(crate) use howdah_tables::{double_text, float_text};
 pub(crate) use limits::on_large_stack;
 pub(crate) use syntax::{
     Change, Column, Constant, DatabaseName, Existing, Files, HiveClauses, Insert, Length, Matching, Name, NewDatabase,
@@ -28,7 +29,6 @@ pub(crate) use types::{common_type, holds, list_of, map_of, parts, same_name, st
 pub(crate) use value::calendar::{add_months, parse_date, parse_timestamp};
 pub(crate) use value::cast::to_text;
 pub(crate) use value::cast::{cast, try_cast};
-pub(crate) use value::text::{double_text, float_text};
 pub(crate) use value::zone::Zone;
 
 /// Finishes a session's state, which has all of its functions and rules.

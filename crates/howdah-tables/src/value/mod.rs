@@ -1,6 +1,7 @@
 //! Single values as text: reading them, guessing their type, and printing them.
 
 mod column;
+mod float;
 mod guess;
 mod number;
 mod pattern;
@@ -9,6 +10,7 @@ mod time;
 mod zone;
 
 pub(crate) use self::column::{Column, Values};
+pub use self::float::{double_text, float_text};
 pub(crate) use self::guess::Guess;
 pub(crate) use self::number::parse_decimal;
 pub(crate) use self::pattern::Patterns;

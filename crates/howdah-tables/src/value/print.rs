@@ -1,13 +1,13 @@
 //! Values as text that Spark reads back.
 
-use arrow::array::{Array, ArrayRef};
-use arrow::datatypes::DataType;
+use arrow::array::{Array, ArrayRef, AsArray};
+use arrow::datatypes::{DataType, Float32Type, Float64Type};
 use arrow::util::display::{ArrayFormatter, FormatOptions};
 use chrono::format::StrftimeItems;
 use serde::{Deserialize, Serialize};
 
 use super::pattern::Pattern;
-use super::{Patterns, Zone};
+use super::{Patterns, Zone, double_text, float_text};
 use crate::adapt::{reshape, retag};
 use crate::error::refuse;
 use crate::options::Options;
@@ -23,23 +23,27 @@ pub(crate) struct Printing {
     timestamp_ntz: Option<String>,
     time: Option<String>,
     has_zulu: bool,
+    /// Whether a value is spelt exactly as Hive spells it, since the text may name a partition or a row of HBase.
+    is_hives: bool,
 }
 
 /// Prints the values of one array of scalars.
 pub(crate) struct Printer<'a> {
+    array: &'a dyn Array,
     formatter: ArrayFormatter<'a>,
+    is_hives: bool,
     /// Endings that Spark spells otherwise.
     respelled: &'static [(&'static str, &'static str)],
 }
 
 impl Printing {
     pub(crate) fn iso(zone: Zone) -> Self {
-        Self { zone, date: None, timestamp: None, timestamp_ntz: None, time: None, has_zulu: false }
+        Self { zone, date: None, timestamp: None, timestamp_ntz: None, time: None, has_zulu: false, is_hives: false }
     }
 
     pub(crate) fn for_folders(zone: Zone) -> Self {
         let timestamp = Some("%Y-%m-%d %H:%M:%S%.f".to_owned());
-        Self { timestamp_ntz: timestamp.clone(), timestamp, ..Self::iso(zone) }
+        Self { timestamp_ntz: timestamp.clone(), timestamp, is_hives: true, ..Self::iso(zone) }
     }
 
     pub(crate) fn new(options: &mut Options, session_zone: &Zone) -> Result<Self> {
@@ -61,6 +65,7 @@ impl Printing {
             timestamp_ntz: form(patterns.timestamp_ntz, "datetime_format")?.or(either),
             time: form(None, "time_format")?,
             has_zulu,
+            is_hives: false,
         })
     }
 
@@ -88,7 +93,7 @@ impl Printing {
             data_type if data_type.is_floating() => &[("inf", "Infinity")],
             _ => &[],
         };
-        Ok(Printer { formatter: ArrayFormatter::try_new(array, &options)?, respelled })
+        Ok(Printer { array, formatter: ArrayFormatter::try_new(array, &options)?, is_hives: self.is_hives, respelled })
     }
 }
 
@@ -105,7 +110,17 @@ impl Printer<'_> {
     /// Appends the value in `row`, or nothing for NULL.
     pub(crate) fn print(&self, row: usize, out: &mut String) -> Result<()> {
         let start = out.len();
-        self.formatter.value(row).write(out)?;
+        match (self.is_hives && self.array.is_valid(row)).then(|| self.array.data_type()) {
+            Some(DataType::Float32) => *out += &float_text(self.array.as_primitive::<Float32Type>().value(row)),
+            Some(DataType::Float64) => *out += &double_text(self.array.as_primitive::<Float64Type>().value(row)),
+            Some(DataType::Timestamp(..)) => {
+                self.formatter.value(row).write(out)?;
+                if out[start..].contains('.') {
+                    out.truncate(out.trim_end_matches('0').len());
+                }
+            }
+            _ => self.formatter.value(row).write(out)?,
+        }
         if let Some((ours, sparks)) = self.respelled.iter().find(|(ours, _)| out[start..].ends_with(ours)) {
             out.replace_range(out.len() - ours.len().., sparks);
         }

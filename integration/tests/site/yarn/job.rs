@@ -74,7 +74,7 @@ impl Job {
 
     /// Waits until tasks have reached the gate on `count` executors, and returns those with their hosts.
     pub(super) fn executors(&mut self, count: usize) -> Vec<(String, String)> {
-        eventually("tasks reached the gate", || {
+        eventually(&format!("tasks of {} reached the gate on {count} executors", self.id), || {
             assert!(self.process.is_running(), "{}", self.process.stderr());
             self.folder.list("arrivals").len() >= count
         });

@@ -1,12 +1,12 @@
 //! Values as Spark prints them, which is also `CAST(... AS STRING)`.
 
-use std::fmt::LowerExp;
 use std::sync::Arc;
 
 use datafusion::arrow::array::{Array, ArrayRef, ArrowPrimitiveType, AsArray, StringArray};
 use datafusion::arrow::compute;
 use datafusion::arrow::datatypes::*;
 use datafusion::common::Result;
+use howdah_tables::{double_text, float_text};
 
 use super::calendar::{date_text, timestamp_text};
 use super::decimal;
@@ -15,27 +15,6 @@ use super::zone::Zone;
 
 /// The key, in the metadata of a result's column, of the units of its intervals.
 pub(in crate::dialect) const UNITS_KEY: &str = "howdah.interval";
-
-/// As Java's `Double.toString`.
-pub(crate) fn double_text(value: f64) -> String {
-    java_text(value, value)
-}
-
-/// As Java's `Float.toString`.
-pub(crate) fn float_text(value: f32) -> String {
-    java_text(value, value.into())
-}
-
-fn java_text(value: impl LowerExp + ToString, wide: f64) -> String {
-    if !wide.is_finite() {
-        return wide.to_string().replace("inf", "Infinity");
-    }
-    if wide == 0.0 || (1e-3..1e7).contains(&wide.abs()) {
-        return value.to_string() + if wide.fract() == 0.0 { ".0" } else { "" };
-    }
-    let shortest = format!("{value:e}");
-    if shortest.contains('.') { shortest } else { format!("{value:.1e}") }.replace('e', "E")
-}
 
 fn each<T: ArrowPrimitiveType>(array: &ArrayRef, text: impl Fn(T::Native) -> String) -> StringArray {
     array.as_primitive::<T>().iter().map(|value| value.map(&text)).collect()
