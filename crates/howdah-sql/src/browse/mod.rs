@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use datafusion::arrow::array::BooleanArray;
-use howdah_tables::warehouse::{DEFAULT_DATABASE, NO_METASTORE, NamedTable, partition_values};
+use howdah_tables::warehouse::{DEFAULT_DATABASE, NO_METASTORE, NamedTable, partition_name, partition_values};
 use regex::RegexBuilder;
 
 use self::rows::{listing, texts};
@@ -61,7 +61,13 @@ impl Session {
         let Target::Named(table) = self.target(table).await? else {
             refuse!("SHOW PARTITIONS needs a table of the metastore; select distinct values of the partition columns")
         };
-        listing([("partition", texts(self.partitions_in(&table, partition).await?))])
+        let names = self.partitions_in(&table, partition).await?;
+        // The metastore has the columns in lower case, and Spark shows them as they were declared.
+        let (mut declared, columns) = (table.stored().clone(), table.columns()?);
+        for (key, column) in declared.partition_columns.iter_mut().rev().zip(columns.iter().rev()) {
+            key.name.clone_from(column.field.name());
+        }
+        listing([("partition", texts(names.iter().map(|name| partition_name(&declared, &partition_values(name)))))])
     }
 
     pub(crate) async fn show_columns(&self, table: &Script) -> Result<Planned> {

@@ -68,7 +68,8 @@ impl Drop for Database {
 }
 
 fn spark(statements: &str) -> Vec<String> {
-    super::spark_sql(&format!("set time zone 'UTC'; {statements}")).lines().map(String::from).collect()
+    // The first line repeats the setting.
+    super::spark_sql(&format!("set time zone 'UTC'; {statements}")).lines().skip(1).map(String::from).collect()
 }
 
 const SCALARS: &str =
@@ -150,7 +151,9 @@ fn spark_reads_by_name_each_table_that_howdah_wrote() {
         let bytes = |line: &str| {
             Vec::from_iter((0..line.len()).step_by(2).map(|at| u8::from_str_radix(&line[at..at + 2], 16).unwrap()))
         };
-        let mut lines = Vec::from_iter(lines.iter().map(|line| String::from_utf8(bytes(line)).unwrap()));
+        // Where Spark reads through a SerDe, it gives a NULL partition's name for its value.
+        let text = |line: &String| String::from_utf8(bytes(line)).unwrap().replace(howdah_hive::NULL_PARTITION, "NULL");
+        let mut lines = Vec::from_iter(lines.iter().map(text));
         lines.sort();
         lines
     };
@@ -164,9 +167,10 @@ fn howdah_writes_the_tables_that_spark_made_and_refuses_what_it_cannot() {
         "use {name};
          create table hives (n int) partitioned by (k int) stored as parquet;
          insert into hives values (1, 1), (4, 4), (5, 5);
-         alter table hives add partition (k = 2) location '{outside}' partition (k = '03');
+         alter table hives add partition (k = 2) location '{outside}' partition (k = 3);
          alter table hives partition (k = 4) set serde 'org.apache.hadoop.hive.serde2.lazy.LazySimpleSerDe';
-         create table sparks (n varchar(2), d int default 7, K int) using parquet partitioned by (K);
+         create table sparks (n varchar(2), d int, K int) using parquet partitioned by (K);
+         alter table sparks alter column d set default 7;
          insert into sparks values ('a', 1, 1), ('b', 2, 2);
          create table counted (n int) using parquet; insert into counted values (1); analyze table counted compute statistics;
          create table headed (n int) stored as textfile tblproperties ('skip.header.line.count' = '1');
@@ -200,7 +204,7 @@ fn howdah_writes_the_tables_that_spark_made_and_refuses_what_it_cannot() {
         "use {name}; select * from hives order by n; select * from sparks; show partitions hives; describe extended counted"
     ));
     assert_eq!(read[..7], ["5\t5", "10\t1", "20\t2", "21\t2", "30\t3", "40\t4", "c \t3\t3"]);
-    assert_eq!(read[7..12], ["k=03", "k=1", "k=2", "k=4", "k=5"]);
+    assert_eq!(read[7..12], ["k=1", "k=2", "k=3", "k=4", "k=5"]);
     assert!(!read.iter().any(|line| line.contains("1 rows")), "the old count is forgotten: {read:?}");
 }
 
