@@ -19,6 +19,8 @@ pub(crate) enum Role {
     Submit(Tied),
     /// In a container: the scheduler and master, and the driver
     Driver { logs: PathBuf },
+    /// In a container: the stand-in for a master on the gateway
+    Courier,
     /// In a container: an executor
     Executor,
 }
@@ -51,6 +53,7 @@ impl Role {
                 })
             }
             Self::Driver { logs } => block_on(yarn::run_driver(container()?, &logs)),
+            Self::Courier => block_on(yarn::run_courier(container()?)),
             Self::Executor => block_on(container()?.run_executor()),
         }
         .map_err(Error::new)

@@ -60,6 +60,7 @@ pub const KEYS: &[&str] = &[
     "howdah.yarn.stagingDir",
     "howdah.yarn.submit.waitAppCompletion",
     "howdah.yarn.tags",
+    "howdah.yarn.unmanagedAM.enabled",
 ];
 
 /// The checked values. `docs/settings.md` explains each.

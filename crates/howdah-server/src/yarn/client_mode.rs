@@ -1,15 +1,18 @@
-//! The master of an application whose driver stays on the gateway. YARN does not start it, so it is "unmanaged".
+//! The master of an application whose driver stays on the gateway. YARN does not start it: it is "unmanaged", or
+//! has a courier stand in for it.
 
 use std::convert::Infallible;
 use std::net::SocketAddr;
 use std::time::Duration;
 
 use howdah_hadoop::Configuration;
+use howdah_hadoop::security::{Token, User};
 use howdah_protocol::Result;
 use howdah_protocol::proto::{FinalStatus, Verdict, YarnJob};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
+use super::courier::{self, Couriers};
 use super::keeper::keep_executors;
 use super::launch::Launches;
 use super::manager::{self, Manager, one_line};
@@ -82,17 +85,36 @@ async fn run(
     let (launches, _) = Launches::prepare(&howdah_ballista::file_systems(conf.clone()), secret, job).await?;
 
     let (manager, _) = progress.submitted.insert((manager, new.id));
-    let context = LaunchContext { credentials: launches.credentials.to_bytes(), ..LaunchContext::default() };
-    manager.submit(Submission::new(new.id, job, &settings, context)).await?;
-    let report = manager.wait_until(new.id, |report| report.master_token.is_some()).await?;
-    let no_token = || {
-        let diagnostics = one_line(&report.diagnostics);
-        refused(format!("YARN ended {} before its master could run: {diagnostics}; try --deploy-mode cluster", new.id))
+    let serve = async |token, kept: &mut Option<Session>| -> Result<Infallible> {
+        let (session, largest) = Session::register(conf, token, master.address()).await?;
+        let shape = settings.executor(largest)?;
+        Err(keep_executors(master, kept.insert(session), &launches, (&settings, shape), nodes.clone()).await)
     };
-    let (session, largest) =
-        Session::register(conf, report.master_token.clone().ok_or_else(no_token)?, master.address()).await?;
-    let session = progress.session.insert(session);
-    Err(keep_executors(master, session, &launches, (&settings, settings.executor(largest)?), nodes).await)
+    if settings.may_be_unmanaged && !User::new(conf).map_err(refused)?.uses_kerberos() {
+        let context = LaunchContext { credentials: launches.credentials.to_bytes(), ..LaunchContext::default() };
+        manager.submit(Submission::new(new.id, job, &settings, context)).await?;
+        return serve(unmanaged_token(manager, new.id).await?, &mut progress.session).await;
+    }
+    let mut couriers = Couriers { manager, id: new.id, loans: master.link.loan.subscribe() };
+    manager.submit(courier::submission(&new, (job, &settings), master, &launches).await?).await?;
+    loop {
+        let Err(error) = serve(couriers.next_token(&master.link, &settings).await?, &mut progress.session).await;
+        if !couriers.is_being_replaced().await {
+            return Err(error);
+        }
+        progress.session = None;
+        master.link.warn("the application's first container was lost, so YARN replaces it and every executor".into());
+    }
+}
+
+async fn unmanaged_token(manager: &Manager, id: ApplicationId) -> Result<Token> {
+    let report = manager.wait_until(id, |report| report.master_token.is_some()).await?;
+    let diagnostics = one_line(&report.diagnostics);
+    report.master_token.ok_or_else(|| {
+        refused(format!(
+            "YARN ended {id} before its master could run: {diagnostics}; try howdah.yarn.unmanagedAM.enabled=false"
+        ))
+    })
 }
 
 /// What happened, if it is YARN that has ended the application.

@@ -121,13 +121,7 @@ impl Container {
             plugin: plugin(&self.conf, &self.handover.files)?,
             ..ExecutorOptions::default()
         };
-        let executor = Executor::start(options).await.map_err(|error| match error {
-            Error::SchedulerUnreachable { address, cause } => refused(format!(
-                "cannot reach the application's master at {address}: {cause}; if nodes cannot dial the gateway there, \
-                 set howdah.driver.host, or use --deploy-mode cluster"
-            )),
-            other => other,
-        })?;
+        let executor = Executor::start(options).await.map_err(advise_on_gateway)?;
         tracing::info!(
             "executor {} on {} has joined {}, with {} cores",
             self.id,
@@ -140,6 +134,16 @@ impl Container {
             Err(error) => tracing::info!("the executor ends: {error}"),
         }
         Ok(())
+    }
+}
+
+pub(super) fn advise_on_gateway(error: Error) -> Error {
+    match error {
+        Error::SchedulerUnreachable { address, cause } => refused(format!(
+            "cannot reach the application's master at {address}: {cause}; if nodes cannot dial the gateway there, set \
+             howdah.driver.host, or use --deploy-mode cluster"
+        )),
+        other => other,
     }
 }
 

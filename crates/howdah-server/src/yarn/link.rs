@@ -7,9 +7,10 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use async_trait::async_trait;
 use axum::Router;
 use futures::StreamExt;
-use howdah_protocol::net::Replies;
+use howdah_hadoop::security::Token;
+use howdah_protocol::net::{Replies, refuse};
 use howdah_protocol::proto::yarn_master_server::{SERVICE_NAME, YarnMaster, YarnMasterServer};
-use howdah_protocol::proto::{DriverState, Empty, Verdict, YarnNews};
+use howdah_protocol::proto::{DriverState, Empty, Loan, Verdict, YarnNews};
 use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio_stream::wrappers::WatchStream;
@@ -25,6 +26,8 @@ pub(super) struct Link {
     drivers: Mutex<HashMap<u64, DriverState>>,
     last_driver: AtomicU64,
     verdict: watch::Sender<Option<Verdict>>,
+    /// What the latest courier has lent.
+    pub(super) loan: watch::Sender<Token>,
     /// Cancelled when the first driver has come.
     pub(super) attended: CancellationToken,
     /// Cancel it once YARN has been given the verdict.
@@ -83,6 +86,12 @@ impl YarnMaster for Service {
 
     async fn conclude(&self, request: Request<Verdict>) -> Result<Response<Empty>, Status> {
         self.0.verdict.send_replace(Some(request.into_inner()));
+        self.0.concluded.cancelled().await;
+        Ok(Response::new(Empty {}))
+    }
+
+    async fn lend(&self, request: Request<Loan>) -> Result<Response<Empty>, Status> {
+        self.0.loan.send_replace(Token::from_url_string(&request.get_ref().token).map_err(refuse)?);
         self.0.concluded.cancelled().await;
         Ok(Response::new(Empty {}))
     }

@@ -180,6 +180,19 @@ impl Manager {
         }
     }
 
+    /// A warning, if the application still waits for the container of its master.
+    pub(super) async fn why_no_master(&self, id: ApplicationId) -> Option<String> {
+        let report = self.report(id).await.ok()?;
+        (report.state() == State::Accepted && !report.has_container()).then(|| {
+            format!(
+                "the queue {} is full, so the application waits for its first container ({}); choose another queue \
+                 with howdah.yarn.queue",
+                report.queue,
+                one_line(&report.diagnostics)
+            )
+        })
+    }
+
     pub(super) async fn kill(&self, id: ApplicationId, reason: &str) -> Result<()> {
         self.call::<()>("forceKillApplication", &Kill { id, reason: reason.into() }).await?;
         self.wait_until(id, |_| false).await.map(drop)

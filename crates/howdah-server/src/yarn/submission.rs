@@ -16,7 +16,7 @@ use tokio_util::sync::CancellationToken;
 use super::container::{KEYTAB, KRB5_CONF, TOKENS};
 use super::launch::{DriverPart, Handover, Launches, variables};
 use super::manager::{Manager, one_line};
-use super::messages::{ApplicationId, Outcome, Report, State, Submission};
+use super::messages::{ApplicationId, Outcome, Report, Submission};
 use super::outbox::{COMPLETE, Outbox, REPORT, STDERR, STDOUT, WARNINGS};
 use super::settings::{Settings, refused};
 use crate::signals::stop_signal;
@@ -154,17 +154,8 @@ async fn pass_warnings_on(
     outbox: &Outbox<'_>,
 ) -> std::convert::Infallible {
     sleep(2 * settings.heartbeat).await;
-    // Until YARN has a container for the driver, the diagnostics say what it waits for.
-    if let Ok(report) = manager.report(id).await
-        && report.state() == State::Accepted
-        && !report.has_container()
-    {
-        eprintln!(
-            "warning: the queue {} is full, so the application waits for its driver's container ({}); choose another \
-             queue with howdah.yarn.queue, or lower howdah.driver.memory",
-            report.queue,
-            one_line(&report.diagnostics)
-        );
+    if let Some(warning) = manager.why_no_master(id).await {
+        eprintln!("warning: {warning}, or lower howdah.driver.memory");
     }
     let (start, mut shown) = (Instant::now(), 0);
     loop {

@@ -4,7 +4,11 @@ use super::job::{Job, put_input};
 use super::site::{Site, kill, processes_of};
 use howdah_integration::{assert_mentions, trials};
 
-trials![a_job_survives_preemption_failovers_and_dead_nodes, containers_that_keep_failing_end_the_application];
+trials![
+    a_job_survives_preemption_failovers_and_dead_nodes,
+    a_job_survives_the_container_that_stands_in_for_its_master,
+    containers_that_keep_failing_end_the_application,
+];
 
 /// With this, a loss that counted against its task would fail the job.
 const NO_RETRY: &str = "-Dhowdah.task.maxFailures=1";
@@ -28,7 +32,9 @@ fn a_job_survives_preemption_failovers_and_dead_nodes() {
     }
     for (mode, nodes) in modes.into_iter().zip([3, 2]) {
         let instances = format!("-Dhowdah.executor.instances={nodes}");
-        let mut job = Job::start(&site, &input, |job| job.args([mode, NO_RETRY, &instances]));
+        // The last node must hold the driver and two executors.
+        let small = "-Dhowdah.executor.memory=1g";
+        let mut job = Job::start(&site, &input, |job| job.args([mode, NO_RETRY, &instances, small]));
         let node_of = |id: &str, words: &str| {
             let (process, _) = processes_of(id).into_iter().find(|(_, command)| command.contains(words))?;
             Some(std::fs::read_link(format!("/proc/{process}/cwd")).ok()?.parent()?.to_owned())
@@ -41,6 +47,23 @@ fn a_job_survives_preemption_failovers_and_dead_nodes() {
         assert!(job.finish().attempts().any(|attempt| attempt.status == "lost" && attempt.host == *host));
         assert_eq!(site.tell(&["status", &job.id]), "SUCCEEDED");
     }
+}
+
+fn a_job_survives_the_container_that_stands_in_for_its_master() {
+    let mut site = Site::shared();
+    let input = put_input(&mut site);
+    let options = [NO_RETRY, "-Dhowdah.executor.instances=1", "-Dhowdah.yarn.unmanagedAM.enabled=false"];
+    let mut job = Job::start(&site, &input, |job| job.args(options));
+    job.executors(1);
+    kill(&job.id, "howdah yarn courier");
+    job.executors(2);
+    assert!(job.finish().attempts().any(|attempt| attempt.status == "lost"));
+    assert_eq!(site.final_status(&job.id), "SUCCEEDED");
+
+    let mut job = Job::start(&site, &input, |job| job.args(options));
+    job.executors(1);
+    job.process.signal(libc::SIGKILL);
+    assert_eq!(site.final_status(&job.id), "FAILED");
 }
 
 fn containers_that_keep_failing_end_the_application() {

@@ -13,7 +13,8 @@ const MODES: [&str; 2] = ["--deploy-mode=client", "--deploy-mode=cluster"];
 const TOKEN_LIFE: Duration = Duration::from_secs(30);
 
 fn secured(settings: &[&str]) -> (Site, String) {
-    let mut site = Site::with_kerberos(settings);
+    // Each node fetches a debug build, which the servers would take longer to encrypt than a token lives.
+    let mut site = Site::with_kerberos(&[settings, &["dfs.data.transfer.protection=authentication"]].concat());
     site.fs(&["-mkdir", "-p", "/user/alice"]);
     site.fs(&["-chown", "alice", "/user/alice"]);
     let input = put_input(&mut site);
