@@ -18,7 +18,7 @@ TARGET = (ROOT / os.environ.get("CARGO_TARGET_DIR", "target")).resolve()
 
 
 def parse_arguments() -> argparse.Namespace:
-    listing = "\n".join(f"  {name:16}{row.title}" for name, row in ROWS.items())
+    listing = "\n".join(f"  {name:20}{row.title}" for name, row in ROWS.items())
     parser = argparse.ArgumentParser(
         prog="scripts/bench",
         description=__doc__,
@@ -72,7 +72,9 @@ def main() -> int:
     names = args.rows or list(ROWS)
     chosen = choose(names, args.only, results)
     if not args.binaries and any(PROGRAMS[name].is_howdah for name in chosen):
-        subprocess.run(["cargo", "build", "--release", "--workspace", "--bins"], cwd=ROOT, check=True)
+        # Built together, the jobs would take on the program's features, and DataFusion with them.
+        for package in ["howdah-cli", "howdah-bench"]:
+            subprocess.run(["cargo", "build", "--release", "--package", package], cwd=ROOT, check=True)
     binaries = (args.binaries or TARGET / "release").resolve()
     runner = Runner(data, binaries, args.cores, args.runs, args.timeout, args.settings)
     try:

@@ -8,6 +8,7 @@ from pathlib import Path
 import answers
 import hbase
 import postgres
+import standing
 import yarn
 from proxy import Proxy
 from runner import PEERS, Measure, Output, Runner
@@ -42,6 +43,14 @@ def digest_of(job: str) -> Callable[[answers.Files], str]:
 
 def howdah_text(job: str, *settings: str, program: str = "howdah") -> Job:
     return lambda r: r.howdah(program, job, r.data.text(), output=r.on_disk(digest_of(job)), settings=settings)
+
+
+def howdah_in_children(job: str) -> Job:
+    def run(r: Runner) -> Measure:
+        master = f"local-cluster[{r.cores},1]"
+        return r.howdah("howdah", job, r.data.text(), output=r.on_disk(digest_of(job)), master=master)
+
+    return run
 
 
 def howdah_tenfold(job: str, answer: Callable[[answers.Files], str], *settings: str) -> Job:
@@ -153,6 +162,9 @@ PROGRAMS: dict[str, Program] = {
         "tiny",
         lambda r: r.jvm("SparkJobs", "wordcount", r.data.tiny_text(), None, r.on_disk(answers.in_any_order)),
     ),
+    "cluster-wordcount": Program("Howdah", "words", howdah_in_children("wordcount")),
+    "cluster-sort": Program("Howdah", "sorted", howdah_in_children("sort")),
+    "launch": Program("Howdah", "launch", standing.launch, lambda _: "1"),
     "hdfs-wordcount": Program(
         "Howdah", "words", lambda r: r.howdah("howdah", "wordcount", r.data.in_hdfs(r.data.text()), output=COUNTS_IN_S3)
     ),

@@ -68,11 +68,13 @@ class Results:
             for name in names:
                 start = [ROWS[row].title if name == names[0] else "", PROGRAMS[name].label]
                 if not (measure := self._measure(name)):
-                    yield [*start, "", "", "", f"FAILED: {self.fault(name)}"]
+                    yield [*start, "", "", "", "", f"FAILED: {self.fault(name)}"]
                     continue
                 checked = self._others(name) or PROGRAMS[name].expected
                 notes = [self.fault(name), measure.note, "" if checked else "no other answer to compare"]
-                figures = [duration(median(measure.seconds)), str(len(measure.seconds)), size(measure.peak_bytes)]
+                times = measure.seconds
+                spread = f"{duration(min(times))} to {duration(max(times))}"
+                figures = [duration(median(times)), spread, str(len(times)), size(measure.peak_bytes)]
                 yield [*start, *figures, "; ".join(filter(None, notes))]
 
     def _targets(self, rows: list[str]) -> Iterator[list[str]]:
@@ -87,5 +89,6 @@ class Results:
 
     def markdown(self, rows: list[str]) -> str:
         targets = _table(["Job", "Target", "Measured", "Met"], self._targets(rows))
-        measures = _table(["Job", "Program", "Median time", "Runs", "Peak memory", "Notes"], self._measures(rows))
+        header = ["Job", "Program", "Median time", "Range", "Runs", "Peak memory", "Notes"]
+        measures = _table(header, self._measures(rows))
         return f"{targets}\n{measures}"

@@ -77,6 +77,7 @@ def tenfold(row: str) -> list[Target]:
     return [slower_by_at_most(1.25, f"{row}/once", "the time per byte", work=10), under_memory(1024)]
 
 
+IN_ONE_PROCESS = "the time in one process"
 FINISHES = Target("Finishes", lambda own, _: (size(own.peak_bytes), True))
 
 ROWS: dict[str, Row] = {
@@ -103,6 +104,9 @@ ROWS: dict[str, Row] = {
     "stages": Row("A stage of 4 tasks", [under_time(0.010)]),
     "tasks": Row("10,000 tasks", [under_time(1.3 * BALLISTA_TASKS_SECONDS, ", 1.3x Ballista alone")]),
     "wide-shuffle": Row("A shuffle of 2,000 by 2,000", [FINISHES]),
+    "cluster-wordcount": Row("Word count in child processes", [slower_by_at_most(1.1, "wordcount", IN_ONE_PROCESS)]),
+    "cluster-sort": Row("Sort in child processes", [slower_by_at_most(1.1, "sort", IN_ONE_PROCESS)]),
+    "launch": Row("One task on a running cluster, whole process", [under_time(1)]),
     "hdfs-wordcount": Row(
         "Word count, MiniDFS to MinIO", [faster(8, "hdfs-wordcount/spark"), faster(10, "hdfs-wordcount/mapreduce")]
     ),

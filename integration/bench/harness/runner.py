@@ -91,10 +91,13 @@ class Runner:
         remote = any("hdfs://" in str(word) or "s3a://" in str(word) for word in words)
         return self.data.testbed_env if remote else self.data.env
 
-    def howdah(self, *args: str | int | Path, output: Output | None = None, settings: Sequence[str] = ()) -> Measure:
+    def howdah(
+        self, *args: str | int | Path, output: Output | None = None, settings: Sequence[str] = (), master: str = ""
+    ) -> Measure:
         """The first argument names the program. The output's URL becomes the last."""
         command = [f"{self.binaries}/{args[0]}", *map(url, args[1:]), *([url(output.place)] if output else [])]
-        command += ["--master", f"local[{self.cores}]", *(f"-D{setting}" for setting in [*self.settings, *settings])]
+        command += ["--master", master or f"local[{self.cores}]"]
+        command += [f"-D{setting}" for setting in [*self.settings, *settings]]
         return self.run(command, output, self._env(*command))
 
     def jvm(
