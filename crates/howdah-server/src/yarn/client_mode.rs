@@ -87,8 +87,9 @@ async fn run(
     let (manager, _) = progress.submitted.insert((manager, new.id));
     let serve = async |token, kept: &mut Option<Session>| -> Result<Infallible> {
         let (session, largest) = Session::register(conf, token, master.address()).await?;
-        let shape = settings.executor(largest)?;
-        Err(keep_executors(master, kept.insert(session), &launches, (&settings, shape), nodes.clone()).await)
+        // Kept first, so that a refusal ends the application as failed and not as killed.
+        let session = kept.insert(session);
+        Err(keep_executors(master, session, &launches, (&settings, settings.executor(largest)?), nodes.clone()).await)
     };
     if settings.may_be_unmanaged && !User::new(conf).map_err(refused)?.uses_kerberos() {
         let context = LaunchContext { credentials: launches.credentials.to_bytes(), ..LaunchContext::default() };
