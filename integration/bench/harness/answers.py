@@ -1,8 +1,11 @@
 """Turns outputs into short answers that are equal when the outputs agree."""
 
+import json
 import math
+import re
 import zlib
 from collections.abc import Iterable, Iterator
+from decimal import Decimal
 from itertools import chain
 
 Files = Iterable[tuple[str, Iterator[bytes]]]
@@ -53,6 +56,25 @@ def tenth_of_lines(files: Files) -> str:
         yield rest
 
     return _checksum(one_of_each_ten())
+
+
+def _cell(value: object) -> str:
+    """Engines round a quotient to different scales, so a number with over four decimals keeps four digits."""
+    if not re.fullmatch(r"-?\d+(\.\d+)?", text := str(value)):
+        return text
+    number = Decimal(text)
+    return f"{number:.4f}" if number == round(number, 4) and abs(number) >= 100 else f"{float(number):.4g}"
+
+
+def of_queries(files: Files) -> str:
+    """A word for each file of rows in JSON. Neither the order of rows nor the names of columns count."""
+
+    def word(name: str, chunks: Iterator[bytes]) -> str:
+        rows = (json.loads(line, parse_float=Decimal).values() for line in b"".join(chunks).splitlines())
+        lines = sorted(f"{'|'.join(map(_cell, row))}\n".encode() for row in rows)
+        return f"{name}:{len(lines)}:{zlib.crc32(b''.join(lines)):08x}"
+
+    return " ".join(word(name, chunks) for name, chunks in files)
 
 
 def agree(first: str, second: str) -> bool:

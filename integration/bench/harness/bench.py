@@ -8,13 +8,12 @@ from pathlib import Path
 from statistics import median
 
 from answers import agree
+from build import TARGET, build
 from programs import PROGRAMS, Program
 from results import Result, Results
 from rows import ROWS, duration, programs_of, size
 from runner import Failed, Runner
-from workspace import ROOT, Workspace, remove, say
-
-TARGET = (ROOT / os.environ.get("CARGO_TARGET_DIR", "target")).resolve()
+from workspace import Workspace, remove, say
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -71,11 +70,8 @@ def main() -> int:
     results = Results(data.folder / "results.json", args.cores)
     names = args.rows or list(ROWS)
     chosen = choose(names, args.only, results)
-    if not args.binaries and any(PROGRAMS[name].is_howdah for name in chosen):
-        # Built together, the jobs would take on the program's features, and DataFusion with them.
-        for package in ["howdah-cli", "howdah-bench"]:
-            subprocess.run(["cargo", "build", "--release", "--package", package], cwd=ROOT, check=True)
-    binaries = (args.binaries or TARGET / "release").resolve()
+    needs_build = not args.binaries and any(PROGRAMS[name].is_howdah for name in chosen)
+    binaries = build() if needs_build else (args.binaries or TARGET / "release").resolve()
     runner = Runner(data, binaries, args.cores, args.runs, args.timeout, args.settings)
     try:
         for name in chosen:

@@ -2,12 +2,14 @@
 
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import answers
 import hbase
 import postgres
+import queries
 import standing
 import yarn
 from proxy import Proxy
@@ -19,6 +21,7 @@ S3_SHUFFLE = f"howdah.shuffle.dir=s3a://{BUCKET}/shuffle"
 S3_LATENCY = 0.030
 GROUPED_RECORD_BYTES = 100
 SIZES = {"pagerank": 500_000, "kmeans": 5_000_000, "join": 20_000_000}
+JOBS = "howdah-bench"
 
 Job = Callable[[Runner], Measure]
 
@@ -41,20 +44,20 @@ def digest_of(job: str) -> Callable[[answers.Files], str]:
     return answers.in_order if job == "sort" else answers.in_any_order
 
 
-def howdah_text(job: str, *settings: str, program: str = "howdah") -> Job:
-    return lambda r: r.howdah(program, job, r.data.text(), output=r.on_disk(digest_of(job)), settings=settings)
+def howdah_text(job: str, *settings: str) -> Job:
+    return lambda r: r.howdah(JOBS, job, r.data.text(), output=r.on_disk(digest_of(job)), settings=settings)
 
 
-def howdah_in_children(job: str) -> Job:
+def howdah_in_children(job: str, executors: int | None = None) -> Job:
     def run(r: Runner) -> Measure:
-        master = f"local-cluster[{r.cores},1]"
-        return r.howdah("howdah", job, r.data.text(), output=r.on_disk(digest_of(job)), master=master)
+        master = f"local-cluster[{executors or r.cores},1]"
+        return r.howdah(JOBS, job, r.data.text(), output=r.on_disk(digest_of(job)), master=master)
 
     return run
 
 
 def howdah_tenfold(job: str, answer: Callable[[answers.Files], str], *settings: str) -> Job:
-    return lambda r: r.howdah("howdah", job, r.data.tenfold_text(), output=r.on_disk(answer), settings=settings)
+    return lambda r: r.howdah(JOBS, job, r.data.tenfold_text(), output=r.on_disk(answer), settings=settings)
 
 
 def spark_text(job: str, heap: str = "6g") -> Job:
@@ -87,8 +90,24 @@ def hadoop_cat(r: Runner) -> Measure:
     return r.run(command, env=r.data.testbed_env)
 
 
-def jvm_on_hdfs(program: str, job: str, output: Output | None = None) -> Job:
-    return lambda r: r.jvm(program, job, r.data.in_hdfs(r.data.text()), r.data.in_hdfs(r.data.warm_up_text()), output)
+def spark_on_hdfs(job: str, output: Output | None = None, heap: str = "6g") -> Job:
+    def run(r: Runner) -> Measure:
+        real, small = r.data.in_hdfs(r.data.text()), r.data.in_hdfs(r.data.warm_up_text())
+        return r.jvm("SparkJobs", job, real, small, output, heap)
+
+    return run
+
+
+def wide_partitions(r: Runner) -> int:
+    return max(8, round(2000 * r.data.scale**0.5))
+
+
+def spark_wide_shuffle(r: Runner) -> Measure:
+    return r.jvm("SparkJobs", "wide-shuffle", wide_partitions(r), wide_partitions(r) // 8)
+
+
+def many_splits(count: int) -> Program:
+    return Program("Howdah", "lines", lambda r: r.howdah(JOBS, "count", r.data.text(), r.data.scaled(count)))
 
 
 def sort_through_proxy(r: Runner) -> Measure:
@@ -105,7 +124,7 @@ def generated(job: str) -> dict[str, Program]:
         return r.jvm("SparkJobs", job, r.data.scaled(SIZES[job]), r.data.scaled(SIZES[job] / WARM_UP_DIVISOR))
 
     return {
-        job: Program("Howdah", job, lambda r: r.howdah("howdah-bench", job, r.data.scaled(SIZES[job]))),
+        job: Program("Howdah", job, lambda r: r.howdah(JOBS, job, r.data.scaled(SIZES[job]))),
         f"{job}/spark": Program("Spark RDD", job, spark),
     }
 
@@ -127,7 +146,7 @@ def copies(name: str, files: Callable[[Runner], Path]) -> dict[str, Program]:
 
 def alone(job: str, size: Callable[[Runner], int], answer: Callable[[int], int], *settings: str) -> dict[str, Program]:
     def run(r: Runner) -> Measure:
-        return r.howdah("howdah-bench", job, size(r), settings=settings)
+        return r.howdah(JOBS, job, size(r), settings=settings)
 
     return {job: Program("Howdah", job, run, lambda r: str(answer(size(r))))}
 
@@ -142,12 +161,12 @@ PROGRAMS: dict[str, Program] = {
     "wordcount/spark-1g": Program("Spark RDD, 1 GiB heap", "words", spark_text("wordcount", "1g")),
     "wordcount/spark-sql": Program("Spark SQL", "words", spark_text("wordcount-sql")),
     "wordcount/duckdb": Program("DuckDB", "words", duckdb),
-    "wordcount-plain": Program("Howdah", "words", howdah_text("wordcount", program="howdah-bench")),
+    "wordcount-plain": Program("Howdah", "words", howdah_text("wordcount-plain")),
     "sort": Program("Howdah", "sorted", howdah_text("sort")),
     "sort/spark": Program("Spark RDD", "sorted", spark_text("sort")),
     "sort/spark-1g": Program("Spark RDD, 1 GiB heap", "sorted", spark_text("sort", "1g")),
     "sort/gnu": Program("GNU sort", "sorted", gnu_sort),
-    "count": Program("Howdah", "lines", lambda r: r.howdah("howdah", "count", r.data.text())),
+    "count": Program("Howdah", "lines", lambda r: r.howdah(JOBS, "count", r.data.text())),
     "count/spark": Program(
         "Spark RDD", "lines", lambda r: r.jvm("SparkJobs", "count", r.data.text(), r.data.warm_up_text())
     ),
@@ -155,7 +174,7 @@ PROGRAMS: dict[str, Program] = {
     "tiny": Program(
         "Howdah",
         "tiny",
-        lambda r: r.howdah("howdah", "wordcount", r.data.tiny_text(), output=r.on_disk(answers.in_any_order)),
+        lambda r: r.howdah(JOBS, "wordcount", r.data.tiny_text(), output=r.on_disk(answers.in_any_order)),
     ),
     "tiny/spark": Program(
         "Spark RDD",
@@ -163,15 +182,16 @@ PROGRAMS: dict[str, Program] = {
         lambda r: r.jvm("SparkJobs", "wordcount", r.data.tiny_text(), None, r.on_disk(answers.in_any_order)),
     ),
     "cluster-wordcount": Program("Howdah", "words", howdah_in_children("wordcount")),
+    "cluster-wordcount/one": Program("Howdah, one executor", "words", howdah_in_children("wordcount", 1)),
     "cluster-sort": Program("Howdah", "sorted", howdah_in_children("sort")),
     "launch": Program("Howdah", "launch", standing.launch, lambda _: "1"),
     "hdfs-wordcount": Program(
-        "Howdah", "words", lambda r: r.howdah("howdah", "wordcount", r.data.in_hdfs(r.data.text()), output=COUNTS_IN_S3)
+        "Howdah", "words", lambda r: r.howdah(JOBS, "wordcount", r.data.in_hdfs(r.data.text()), output=COUNTS_IN_S3)
     ),
-    "hdfs-wordcount/spark": Program("Spark RDD", "words", jvm_on_hdfs("SparkJobs", "wordcount", COUNTS_IN_S3)),
-    "hdfs-wordcount/mapreduce": Program("MapReduce", "words", jvm_on_hdfs("HadoopJobs", "wordcount", COUNTS_IN_S3)),
-    "hdfs-count": Program("Howdah", "lines", lambda r: r.howdah("howdah", "count", r.data.in_hdfs(r.data.text()))),
-    "hdfs-count/spark": Program("Spark RDD", "lines", jvm_on_hdfs("SparkJobs", "count")),
+    "hdfs-wordcount/spark": Program("Spark RDD", "words", spark_on_hdfs("wordcount", COUNTS_IN_S3)),
+    "hdfs-wordcount/spark-1g": Program("Spark RDD, 1 GiB heap", "words", spark_on_hdfs("wordcount", COUNTS_IN_S3, "1g")),
+    "hdfs-count": Program("Howdah", "lines", lambda r: r.howdah(JOBS, "count", r.data.in_hdfs(r.data.text()))),
+    "hdfs-count/spark": Program("Spark RDD", "lines", spark_on_hdfs("count")),
     "hdfs-count/cat": Program("hadoop fs -cat", "lines", hadoop_cat),
     "postgres-export": Program("Howdah", "orders", postgres.howdah_export, postgres.expected),
     "postgres-export/spark": Program("Spark JDBC", "orders", postgres.spark_export, postgres.expected),
@@ -190,7 +210,19 @@ PROGRAMS: dict[str, Program] = {
     **alone("one-key", lambda r: r.data.scaled(5_000_000), lambda count: count * GROUPED_RECORD_BYTES, SMALL_BUDGET),
     **alone("stages", lambda r: max(20, r.data.scaled(200)), lambda count: 4 * count),
     **alone("tasks", lambda r: r.data.scaled(10_000), lambda count: count),
-    **alone("wide-shuffle", lambda r: max(1, round(2000 * r.data.scale**0.5)), lambda n: n * n * (n * n - 1) // 2),
+    **alone("wide-shuffle", wide_partitions, lambda n: n * n * (n * n - 1) // 2),
+    "wide-shuffle/spark": Program("Spark RDD", "wide-shuffle", spark_wide_shuffle),
+    "splits/tenth": replace(many_splits(100_000), label="Howdah, a tenth as many"),
+    "splits": many_splits(1_000_000),
+    "tpch": Program("Howdah", "tpch", partial(queries.howdah, queries.TPCH_ON_HDFS)),
+    "tpch/spark": Program("Spark SQL", "tpch", partial(queries.spark, queries.TPCH_ON_HDFS)),
+    "tpch-local": Program("Howdah", "tpch", partial(queries.howdah, queries.TPCH_ON_DISK)),
+    "tpch-local/datafusion": Program("DataFusion", "tpch", queries.datafusion),
+    "orc": Program("Howdah", "scans", partial(queries.howdah, queries.ORC)),
+    "orc/spark": Program("Spark SQL", "scans", partial(queries.spark, queries.ORC)),
+    "hive-text": Program("Howdah", "scans", partial(queries.howdah, queries.TEXT)),
+    "hive-text/spark": Program("Spark SQL", "scans", partial(queries.spark, queries.TEXT_THROUGH_SERDE)),
+    "hive-text/spark-csv": Program("Spark SQL, as CSV", "scans", partial(queries.spark, queries.TEXT_AS_CSV)),
     "wordcount-x10/once": Program("Howdah, once", "words", howdah_text("wordcount", TENFOLD_BUDGET)),
     "wordcount-x10": Program("Howdah", "words", howdah_tenfold("wordcount", answers.tenth_of_counts, TENFOLD_BUDGET)),
     "sort-x10/once": Program("Howdah, once", "sorted", howdah_text("sort", TENFOLD_BUDGET)),

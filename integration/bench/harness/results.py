@@ -48,6 +48,11 @@ class Results:
     def _measure(self, name: str) -> Measure | None:
         return self.latest[name].measure if name in self.latest else None
 
+    def _quickest(self, names: tuple[str, ...]) -> Measure | None:
+        """A peer's best configuration is known only once all of them are measured."""
+        measures = [measure for name in names if (measure := self._measure(name))]
+        return min(measures, key=lambda measure: median(measure.seconds)) if len(measures) == len(names) else None
+
     def _others(self, name: str) -> dict[str, bool]:
         """Whether each other program that has answered the same question agrees."""
         own = self._measure(name)
@@ -80,15 +85,22 @@ class Results:
     def _targets(self, rows: list[str]) -> Iterator[list[str]]:
         for row in rows:
             for index, target in enumerate(ROWS[row].targets):
-                own, other = self._measure(row), self._measure(target.against or row)
+                own, other = self._measure(row), self._quickest(target.against or (row,))
                 verdict = ["not measured", ""]
                 if own and other:
                     figure, met = target.judge(own, other)
                     verdict = [figure, "yes" if met and not self.fault(row) else "**no**"]
                 yield ["" if index else ROWS[row].title, target.wanted, *verdict]
 
+    def _parts(self, rows: list[str]) -> Iterator[str]:
+        for row in rows:
+            suites = {name: it.parts for name in programs_of(row) if (it := self._measure(name)) and it.parts}
+            if queries := next(iter(suites.values()), None):
+                lines = ([query, *(duration(median(it[query])) for it in suites.values())] for query in queries)
+                yield _table([ROWS[row].title, *(PROGRAMS[name].label for name in suites)], lines)
+
     def markdown(self, rows: list[str]) -> str:
         targets = _table(["Job", "Target", "Measured", "Met"], self._targets(rows))
         header = ["Job", "Program", "Median time", "Range", "Runs", "Peak memory", "Notes"]
         measures = _table(header, self._measures(rows))
-        return f"{targets}\n{measures}"
+        return "\n".join([targets, measures, *self._parts(rows)])

@@ -25,6 +25,14 @@ class Measure:
     peak_bytes: int = 0
     answer: str = ""
     note: str = ""
+    # The times of each query of a suite.
+    parts: dict[str, list[float]] = field(default_factory=dict)
+
+    def add(self, later: "Measure") -> None:
+        self.seconds += later.seconds
+        self.peak_bytes, self.answer = max(self.peak_bytes, later.peak_bytes), later.answer
+        for name, times in later.parts.items():
+            self.parts.setdefault(name, []).extend(times)
 
 
 @dataclass
@@ -49,7 +57,10 @@ class Runner:
     settings: list[str]
 
     def _once(self, command: Command, env: dict[str, str]) -> Measure:
-        """A program that times itself prints a line for each run: `seconds`, the time, and its answer."""
+        """A program that times itself prints a line for each run: `seconds`, the time, and its answer.
+
+        A suite also prints `part`, a query's name and its time.
+        """
         peak = self.data.scratch / "peak"
         # GNU time is a small parent. A child of this process would start with our own peak as its own.
         watched = ["time", "-f", "%M", "-o", peak, "timeout", "--foreground", "-k", 10, self.timeout, *command]
@@ -63,6 +74,8 @@ class Runner:
             raise Failed("ran out of time" if ended.returncode == 124 else f"exited with {ended.returncode}")
         if timed := [line.split() for line in ended.stdout.splitlines() if line.startswith("seconds ")]:
             measure = Measure([float(words[1]) for words in timed], answer=" ".join(timed[-1][2:]))
+            for _, name, seconds in (line.split() for line in ended.stdout.splitlines() if line.startswith("part ")):
+                measure.parts.setdefault(name, []).append(float(seconds))
         measure.peak_bytes = int(peak.read_text()) * KIB
         return measure
 
@@ -77,8 +90,7 @@ class Runner:
             if output:
                 self.data.clear(output.place)
             os.sync()
-            last = self._once(command, env or self.data.env)
-            total = Measure(total.seconds + last.seconds, max(total.peak_bytes, last.peak_bytes), last.answer)
+            total.add(self._once(command, env or self.data.env))
         if output:
             total.answer = output.answer(self.data.files_in(output.place))
             self.data.clear(output.place)
@@ -98,7 +110,14 @@ class Runner:
         command = [f"{self.binaries}/{args[0]}", *map(url, args[1:]), *([url(output.place)] if output else [])]
         command += ["--master", master or f"local[{self.cores}]"]
         command += [f"-D{setting}" for setting in [*self.settings, *settings]]
-        return self.run(command, output, self._env(*command))
+        return self.run(command, output, self._env(*command) | {"HOWDAH_PROGRAM": f"{self.binaries}/howdah"})
+
+    def jvm_options(self, heap: str) -> list[str]:
+        places = [f"-Djava.io.tmpdir={self.data.scratch}", f"-Dspark.master=local[{self.cores}]"]
+        return [f"-Xmx{heap}", f"-Dbench.cores={self.cores}", *places]
+
+    def jvm_env(self, *places: object) -> dict[str, str]:
+        return self._env(*places) | {"HOWDAH_SPARK_JAVA_OPTS": "-XX:+UseParallelGC"}
 
     def jvm(
         self,
@@ -111,11 +130,9 @@ class Runner:
         classpath: str = "",
     ) -> Measure:
         """Times a job in a JVM that has run it twice on `small`. With no `small` it times whole processes."""
-        scratch = self.data.scratch
-        command: list[str | int | Path] = [ROOT / "scripts/spark", f"-Xmx{heap}", f"-Djava.io.tmpdir={scratch}"]
-        command += [f"-Dspark.master=local[{self.cores}]", f"-Dbench.cores={self.cores}", PEERS / f"{program}.java"]
-        place = url(output.place if output else scratch / "unused")
-        env = self._env(real, place) | {"HOWDAH_SPARK_JAVA_OPTS": "-XX:+UseParallelGC", "HOWDAH_SPARK_CLASSPATH": classpath}
+        command: list[str | int | Path] = [ROOT / "scripts/spark", *self.jvm_options(heap), PEERS / f"{program}.java"]
+        place = url(output.place if output else self.data.scratch / "unused")
+        env = self.jvm_env(real, place) | {"HOWDAH_SPARK_CLASSPATH": classpath}
         if small is not None:
             return self.run([*command, job, self.runs, url(real), place, url(small), url(small)], output, env, times=1)
         command += [job, 1, url(real), place]

@@ -162,8 +162,9 @@ class Workspace:
             put = ["hadoop", "fs", "-D", "dfs.replication=1", "-put", "-f", "-d", "-t", "8"]
             self._testbed(*put, path.as_uri(), "hdfs:///", env=env)
             # The servers are JVMs too, and the first reader must not pay for warming them.
-            first = url if path.is_file() else f"{url}/file-00[0-4]*"
-            self._testbed("hadoop", "fs", "-cat", first, env=env, stdout=subprocess.DEVNULL)
+            files = sorted(file for file in [path, *path.rglob("*")] if file.is_file())[:500]
+            firsts = [f"hdfs:///{file.relative_to(path.parent)}" for file in files]
+            self._testbed("hadoop", "fs", "-cat", *firsts, env=env, stdout=subprocess.DEVNULL)
             os.sync()
             uploaded.touch()
         return url

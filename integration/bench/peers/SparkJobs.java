@@ -35,6 +35,7 @@ public final class SparkJobs {
           case "pagerank" -> (size, output) -> pageRank(Long.parseLong(size));
           case "kmeans" -> (size, output) -> kMeans(Long.parseLong(size));
           case "join" -> (size, output) -> join(Long.parseLong(size));
+          case "wide-shuffle" -> (size, output) -> wideShuffle(Integer.parseInt(size));
           default -> throw new IllegalArgumentException("unknown job " + args[0]);
         };
     SparkConf conf = new SparkConf().registerKryoClasses(new Class<?>[] {double[].class, long[].class});
@@ -172,6 +173,10 @@ public final class SparkJobs {
     }
     points.unpersist(true);
     return Arrays.stream(centres).map(c -> Double.toString(Arrays.stream(c).sum())).collect(Collectors.joining(" "));
+  }
+
+  private static String wideShuffle(int partitions) {
+    return range(0, (long) partitions * partitions, partitions).repartition(partitions).fold(0L, Long::sum).toString();
   }
 
   private static JavaPairRDD<Long, Long> side(long first, long rows) {

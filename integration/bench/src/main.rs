@@ -1,17 +1,18 @@
-//! The jobs that `scripts/bench` times, beyond those of the `howdah` program. They use the public API alone.
+//! The RDD jobs that `scripts/bench` times. It builds them in a crate from `howdah new`, so they have the public API alone.
 //!
 //! Those that have a namesake in `peers/SparkJobs.java` make the same records and call the same operators. Each
 //! prints its answer; one that times itself prints `seconds` and the time first.
 
 use howdah::hbase::Scan;
-use howdah::{Context, Error, Result};
+use howdah::{Context, Emitter, Error, Result};
 use std::time::Instant;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-const USAGE: &str = "usage: howdah-bench wordcount INPUT OUTPUT | pagerank PAGES | kmeans POINTS | join ROWS | \
-                     one-key RECORDS | stages COUNT | tasks COUNT | wide-shuffle PARTITIONS | hbase-scan TABLE";
+const USAGE: &str = "usage: howdah-bench wordcount|wordcount-plain|sort INPUT OUTPUT | count INPUT [SPLITS] | \
+                     pagerank PAGES | kmeans POINTS | join ROWS | one-key RECORDS | stages COUNT | tasks COUNT | \
+                     wide-shuffle PARTITIONS | hbase-scan TABLE";
 
 const ITERATIONS: usize = 10;
 const PARTITIONS: usize = 8;
@@ -26,6 +27,12 @@ fn main() -> Result<()> {
     let args: Vec<&str> = context.args().iter().map(String::as_str).collect();
     let (job, size): (fn(&Context, u64) -> Result<String>, _) = match args[..] {
         ["wordcount", input, output] => return word_count(&context, input, output),
+        ["wordcount-plain", input, output] => return plain_word_count(&context, input, output),
+        ["sort", input, output] => return sort(&context, input, output),
+        ["count", input] => return context.lines(input).count().map(|lines| println!("{lines}")),
+        ["count", input, splits] => {
+            return context.lines(input).min_partitions(splits.parse()?).count().map(|lines| println!("{lines}"));
+        }
         ["hbase-scan", table] => return hbase_scan(&context, table).map(|answer| println!("{answer}")),
         ["pagerank", size] => (page_rank, size),
         ["kmeans", size] => (k_means, size),
@@ -49,14 +56,29 @@ fn random(index: u64) -> u64 {
     (x ^ (x >> 31)) >> 1
 }
 
+/// As `howdah new` writes it.
 fn word_count(context: &Context, input: &str, output: &str) -> Result<()> {
+    let emit_words = |line: &str, out: &mut Emitter<str, u64>| howdah::for_each_word(line, |word| out.emit(word, 1));
+    context
+        .lines(input)
+        .flat_map_reduce(emit_words, |a, b| a + b)
+        .map(|(word, count)| format!("{word}\t{count}"))
+        .save_as_text_file(output)
+}
+
+/// As the README has it.
+fn plain_word_count(context: &Context, input: &str, output: &str) -> Result<()> {
     context
         .text_file(input)
-        .flat_map(|line| line.split(' ').map(str::to_owned).collect::<Vec<_>>())
+        .flat_map(|line| line.split_whitespace().map(str::to_owned).collect::<Vec<_>>())
         .map(|word| (word, 1u64))
         .reduce_by_key(|a, b| a + b)
         .map(|(word, count)| format!("{word}\t{count}"))
         .save_as_text_file(output)
+}
+
+fn sort(context: &Context, input: &str, output: &str) -> Result<()> {
+    context.text_file(input).map(|line| (line, ())).sort_by_key(true).keys().save_as_text_file(output)
 }
 
 /// The rows, the bytes of their values, and the sum of each value's last byte. `HBaseScan.java` is Spark's side.
