@@ -26,23 +26,6 @@ pub(crate) fn folded_multiply(a: u64, b: u64) -> u64 {
     product as u64 ^ (product >> 64) as u64
 }
 
-/// A running hash of records, each with its reducer.
-#[derive(Default)]
-pub(crate) struct Checksum(u64);
-
-impl Checksum {
-    #[inline]
-    pub(crate) fn add(&mut self, reducer: usize, record: &[u8]) {
-        // Each step is one-to-one, so no later record can wipe out an earlier difference.
-        let hash = xxhash_rust::xxh3::xxh3_64(record) ^ (reducer as u64 + 1).wrapping_mul(SEED);
-        self.0 = (self.0.rotate_left(29) ^ hash).wrapping_mul(MULTIPLIER);
-    }
-
-    pub(crate) fn value(&self) -> u64 {
-        self.0
-    }
-}
-
 struct StableHasher(u64);
 
 impl Hasher for StableHasher {

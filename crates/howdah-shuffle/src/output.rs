@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct FileId {
     /// The driver's id: up to 128 ASCII letters, digits, `-` and `_`.
-    pub application: String,
+    pub application: Arc<str>,
     /// The shuffle, within the application.
     pub shuffle: u64,
     /// The map task, within the shuffle.

@@ -53,7 +53,7 @@ impl SpillWriter {
     pub fn finish(self) -> Result<SpillFile> {
         let Some((mut file, path)) = self.file else { return Ok(SpillFile { path: None, bytes: 0 }) };
         file.flush().map_err(|cause| Error::io("write spill file", &path, cause))?;
-        Ok(SpillFile { path: Some(Arc::new(path)), bytes: self.bytes })
+        Ok(SpillFile::at(path, self.bytes))
     }
 }
 
@@ -66,6 +66,10 @@ pub struct SpillFile {
 }
 
 impl SpillFile {
+    pub(crate) fn at(path: TempPath, bytes: u64) -> Self {
+        Self { path: Some(Arc::new(path)), bytes }
+    }
+
     /// The length of the file.
     pub fn bytes(&self) -> u64 {
         self.bytes

@@ -4,6 +4,7 @@ mod layout;
 pub(crate) mod local;
 mod shared;
 mod usage;
+mod windows;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -17,7 +18,7 @@ use self::layout::Application;
 use self::local::Local;
 use self::shared::Shared;
 use crate::runs::Contents;
-use crate::{BlockSource, Compression, Error, FileId, FileRange, Result};
+use crate::{BlockSource, Compression, Error, FileId, FileRange, MapOutput, Result, SpillFile};
 
 /// Requests come from other processes, so their size is checked before any memory is taken.
 const LARGEST_READ: u64 = 64 << 20;
@@ -113,6 +114,13 @@ impl ShuffleStore {
             answer.split_to(range.length() as usize)
         });
         Ok(chunks.collect())
+    }
+
+    /// Turns an output into a file of the caller's own, with no copy, if it is on this store's local disk.
+    pub fn take(&self, output: &MapOutput) -> Option<SpillFile> {
+        let Backend::Local(local) = &self.backend else { return None };
+        let path = local.move_into(&self.spill_dir(&output.file().application).ok()?, output.file())?;
+        Some(SpillFile::at(path, output.total_bytes()))
     }
 
     /// Removes every attempt's output for one shuffle.

@@ -15,6 +15,8 @@ use crate::dialect::{Zone, cast};
 
 /// More than a table's types and a query's expressions together can nest.
 const DEEPEST_TYPE: usize = 10_000;
+/// Room for the schema and the padding of most batches.
+const IPC_OVERHEAD: usize = 8 << 10;
 
 /// Some rows. It is encoded as an Arrow IPC file, since the reader of a stream refuses types nested 60 deep.
 #[derive(Clone, Debug)]
@@ -44,7 +46,7 @@ impl Batch {
     }
 
     fn encode(&self) -> Result<Vec<u8>, ArrowError> {
-        let mut writer = FileWriter::try_new(Vec::new(), self.0.schema_ref())?;
+        let mut writer = FileWriter::try_new(Vec::with_capacity(bytes_of(&self.0)? + IPC_OVERHEAD), self.0.schema_ref())?;
         writer.write(&self.0)?;
         writer.into_inner()
     }
@@ -59,15 +61,28 @@ pub(super) fn bytes_of(batch: &RecordBatch) -> Result<usize, ArrowError> {
     batch.columns().iter().map(|column| column.to_data().get_slice_memory_size()).sum()
 }
 
+/// The task's encoding knows this name, and does not look for structs inside, which would encode the rows twice.
+#[derive(Serialize, Deserialize)]
+#[serde(rename = "howdah::Opaque")]
+struct Opaque<T>(T);
+
+struct Ipc<'a>(&'a Batch);
+
 impl Serialize for Batch {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_bytes(&self.encode().map_err(ser::Error::custom)?)
+        Opaque(Ipc(self)).serialize(serializer)
+    }
+}
+
+impl Serialize for Ipc<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_bytes(&self.0.encode().map_err(ser::Error::custom)?)
     }
 }
 
 impl<'de> Deserialize<'de> for Batch {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let bytes = Bytes::deserialize(deserializer)?;
+        let Opaque::<Bytes>(bytes) = Opaque::deserialize(deserializer)?;
         let mut reader = read_ipc(Cursor::new(bytes)).map_err(de::Error::custom)?;
         let batch = reader.next().transpose().map_err(de::Error::custom)?;
         Ok(batch.map_or_else(|| Self::empty(reader.schema()), Self))

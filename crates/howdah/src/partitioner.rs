@@ -3,6 +3,7 @@
 use crate::{Data, Result};
 use howdah_core::classify;
 use howdah_core::hash::{partition_of, stable_hash};
+use howdah_core::operators::key_bytes;
 use howdah_core::registry::{Packable, Parcel};
 use serde::{Deserialize, Serialize};
 use std::any::{Any, TypeId};
@@ -64,8 +65,23 @@ impl<K> fmt::Debug for HashPartitioner<K> {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RangePartitioner<K> {
     /// The largest key of each range but the last.
-    pub(crate) bounds: Vec<K>,
-    pub(crate) ascending: bool,
+    bounds: Vec<K>,
+    /// The [`prefix`] of each bound, if keys are text or bytes. It settles most comparisons.
+    prefixes: Vec<u64>,
+    ascending: bool,
+}
+
+/// The first bytes of a key, as a number that never falls as keys rise.
+#[inline]
+fn prefix(key: &[u8]) -> u64 {
+    let padded = || std::array::from_fn(|index| key.get(index).copied().unwrap_or(0));
+    u64::from_be_bytes(key.first_chunk().copied().unwrap_or_else(padded))
+}
+
+impl<K: Data> RangePartitioner<K> {
+    pub(crate) fn with_bounds(bounds: Vec<K>, ascending: bool) -> Self {
+        Self { prefixes: bounds.iter().filter_map(key_bytes).map(prefix).collect(), bounds, ascending }
+    }
 }
 
 impl<K: Data + Ord> Partitioner for RangePartitioner<K> {
@@ -76,7 +92,10 @@ impl<K: Data + Ord> Partitioner for RangePartitioner<K> {
     }
 
     fn get_partition(&self, key: &K) -> usize {
-        let range = self.bounds.partition_point(|bound| bound < key);
+        let own = key_bytes(key).map(prefix);
+        let below = own.map_or(0, |own| self.prefixes.partition_point(|bound| *bound < own));
+        let is_settled = own.is_some() && self.prefixes.get(below) != own.as_ref();
+        let range = if is_settled { below } else { below + self.bounds[below..].partition_point(|bound| bound < key) };
         if self.ascending { range } else { self.bounds.len() - range }
     }
 }
@@ -175,5 +194,24 @@ impl<K> IntoPartitioner<K> for Partitioning {
 impl<P: Partitioner> IntoPartitioner<P::Key> for P {
     fn into_partitioner(self) -> Result<Partitioning> {
         Partitioning::new(self)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use rand::rngs::SmallRng;
+    use rand::{RngExt, SeedableRng};
+
+    #[test]
+    fn a_byte_key_gets_the_range_that_comparing_it_whole_gives() {
+        let random = &mut SmallRng::seed_from_u64(1);
+        let mut key = || Vec::from_iter((0..random.random_range(0..12)).map(|_| u8::from(random.random_bool(0.2))));
+        let mut bounds = Vec::from_iter((0..20).map(|_| key()));
+        bounds.sort();
+        let ranges = RangePartitioner::with_bounds(bounds.clone(), true);
+        for key in (0..2000).map(|_| key()) {
+            assert_eq!(ranges.get_partition(&key), bounds.partition_point(|bound| *bound < key), "{key:?}");
+        }
     }
 }

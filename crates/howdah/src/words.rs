@@ -39,12 +39,20 @@ fn spaces(block: &[u8; 64]) -> u64 {
 #[inline]
 pub fn for_each_word<'a>(line: &'a str, mut visit: impl FnMut(&'a str)) {
     let (blocks, rest) = line.as_bytes().as_chunks::<64>();
-    // The padding ends the last word.
-    let mut last = [b' '; 64];
-    last[..rest.len()].copy_from_slice(rest);
+    // The padding ends the last word. Where the line allows, its end is read in place and not from a padded copy.
+    let last = match line.as_bytes().last_chunk() {
+        Some(end) => spaces(end) >> 1 >> (63 - rest.len()) | u64::MAX << rest.len(),
+        None => {
+            let mut padded = [b' '; 64];
+            padded[..rest.len()].copy_from_slice(rest);
+            spaces(&padded)
+        }
+    };
+    // SAFETY: a word starts and ends at an end of the line or beside an ASCII byte, and so between characters.
+    let mut visit = |start, end| visit(unsafe { line.get_unchecked(start..end) });
     let (mut start, mut after_space) = (0, 1);
-    for (index, block) in blocks.iter().chain([&last]).enumerate() {
-        let spaces = spaces(block);
+    for index in 0..=blocks.len() {
+        let spaces = blocks.get(index).map_or(last, spaces);
         let follow_spaces = spaces << 1 | after_space;
         let (mut starts, mut ends) = (follow_spaces & !spaces, spaces & !follow_spaces);
         let take_first = |bits: &mut u64| {
@@ -53,10 +61,10 @@ pub fn for_each_word<'a>(line: &'a str, mut visit: impl FnMut(&'a str)) {
             position
         };
         if after_space == 0 && ends != 0 {
-            visit(&line[start..take_first(&mut ends)]);
+            visit(start, take_first(&mut ends));
         }
         while ends != 0 {
-            visit(&line[take_first(&mut starts)..take_first(&mut ends)]);
+            visit(take_first(&mut starts), take_first(&mut ends));
         }
         if starts != 0 {
             start = take_first(&mut starts);

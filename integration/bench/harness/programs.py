@@ -188,8 +188,8 @@ PROGRAMS: dict[str, Program] = {
     "hdfs-wordcount": Program(
         "Howdah", "words", lambda r: r.howdah(JOBS, "wordcount", r.data.in_hdfs(r.data.text()), output=COUNTS_IN_S3)
     ),
-    "hdfs-wordcount/spark": Program("Spark RDD", "words", spark_on_hdfs("wordcount", COUNTS_IN_S3)),
-    "hdfs-wordcount/spark-1g": Program("Spark RDD, 1 GiB heap", "words", spark_on_hdfs("wordcount", COUNTS_IN_S3, "1g")),
+    # The heap that is the quicker on local disk.
+    "hdfs-wordcount/spark": Program("Spark RDD", "words", spark_on_hdfs("wordcount", COUNTS_IN_S3, "1g")),
     "hdfs-count": Program("Howdah", "lines", lambda r: r.howdah(JOBS, "count", r.data.in_hdfs(r.data.text()))),
     "hdfs-count/spark": Program("Spark RDD", "lines", spark_on_hdfs("count")),
     "hdfs-count/cat": Program("hadoop fs -cat", "lines", hadoop_cat),

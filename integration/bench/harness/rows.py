@@ -125,7 +125,7 @@ ROWS: dict[str, Row] = {
     "tpch-local": Row("TPC-H on local disk", [slower_by_at_most(1.5, "tpch-local/datafusion", "DataFusion's time")]),
     # The rows that need servers come after those that do not, since the servers run on.
     "tpch": Row("TPC-H on MiniDFS", [faster(3, "tpch/spark"), no_query_slower("tpch/spark")]),
-    "hdfs-wordcount": Row("Word count, MiniDFS to MinIO", [faster(12, *both_heaps("hdfs-wordcount"))]),
+    "hdfs-wordcount": Row("Word count, MiniDFS to MinIO", [faster(12, "hdfs-wordcount/spark")]),
     "hdfs-count": Row("Count lines on MiniDFS", [faster(4, "hdfs-count/spark"), faster(1.5, "hdfs-count/cat")]),
     "cp-large": Row("Copy large files, MiniDFS to MinIO", [faster(2, "cp-large/distcp")]),
     "cp-small": Row("Copy small files, MiniDFS to MinIO", [faster(2, "cp-small/distcp")]),

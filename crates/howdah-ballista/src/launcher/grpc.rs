@@ -49,6 +49,7 @@ impl Executor for Service {
         let ShuffleRequest { application: id, ranges, .. } = request.into_inner();
         let failed = |failure, is_lost| ShuffleReply { data: Vec::new(), failure: Some(failure), is_lost };
         let Some(application) = self.application(&id) else { return Ok(Response::new(failed(unknown(&id), true))) };
+        let id: Arc<str> = id.into();
         let range = |ShuffleRange { shuffle, map, attempt, start, end }| FileRange {
             file: FileId { application: id.clone(), shuffle, map, attempt },
             range: start..end,

@@ -1,10 +1,12 @@
 //! Records as bytes, for data that never outlives one build: shuffles, the cache, spills and results.
 //!
-//! The encoding is postcard's, which has no field names. A value that needs them is written with them instead.
+//! The encoding is compact, with no field names. A value that needs them is written with them instead.
 
+mod compact;
 mod symmetry;
 
-use crate::records::OrRaise;
+use self::compact::{Reader, Writer};
+use crate::records::{OrRaise, raise};
 use crate::{Error, Result, classify, described, footprint};
 use bytes::Bytes;
 use howdah_shuffle::Block;
@@ -56,33 +58,11 @@ fn unsupported<T: ?Sized>(cause: impl std::fmt::Display) -> Error {
     ))
 }
 
-struct Append<'a>(&'a mut Vec<u8>);
-
-impl postcard::ser_flavors::Flavor for Append<'_> {
-    type Output = ();
-
-    #[inline]
-    fn try_push(&mut self, byte: u8) -> postcard::Result<()> {
-        self.0.push(byte);
-        Ok(())
-    }
-
-    #[inline]
-    fn try_extend(&mut self, bytes: &[u8]) -> postcard::Result<()> {
-        self.0.extend_from_slice(bytes);
-        Ok(())
-    }
-
-    fn finalize(self) -> postcard::Result<()> {
-        Ok(())
-    }
-}
-
 /// Appends `value` without names and returns true, or else, if it would not come back so, appends nothing.
 #[inline]
 fn append_compact<T: Serialize + DeserializeOwned>(value: &T, out: &mut Vec<u8>) -> Result<bool> {
     let start = out.len();
-    postcard::serialize_with_flavor(value, Append(out)).map_err(unsupported::<T>)?;
+    value.serialize(&mut Writer(out)).map_err(unsupported::<T>)?;
     let comes_back = symmetry::comes_back(value, &out[start..]);
     if !comes_back {
         out.truncate(start);
@@ -97,7 +77,8 @@ fn append_named<T: Serialize>(value: &T, out: &mut Vec<u8>) -> Result<()> {
 
 #[inline]
 fn take<T: DeserializeOwned>(bytes: &[u8], named: bool) -> Result<(T, &[u8])> {
-    if named { take_named(bytes) } else { postcard::take_from_bytes(bytes).map_err(unsupported::<T>) }
+    let mut reader = Reader(bytes);
+    if named { take_named(bytes) } else { Ok((T::deserialize(&mut reader).map_err(unsupported::<T>)?, reader.0)) }
 }
 
 #[cold]
@@ -155,7 +136,7 @@ pub mod of_program {
 }
 
 /// A block starts with a little-endian count of its last records, which have names.
-const HEADER_BYTES: usize = size_of::<u32>();
+pub(crate) const HEADER_BYTES: usize = size_of::<u32>();
 const BLOCK_BYTES: usize = 64 << 10;
 /// Ends blocks of records that take no bytes.
 const BLOCK_RECORDS: u32 = 1 << 20;
@@ -169,19 +150,17 @@ pub(crate) struct BlockBuffer {
 }
 
 impl BlockBuffer {
-    /// Adds a record, and returns its bytes.
     #[inline]
-    pub(crate) fn push<T: Data>(&mut self, record: &T) -> Result<&[u8]> {
+    pub(crate) fn push<T: Data>(&mut self, record: &T) -> Result<()> {
         if self.records == 0 {
             self.bytes.resize(HEADER_BYTES, 0);
         }
-        let start = self.bytes.len();
         if self.named > 0 || !append_compact(record, &mut self.bytes)? {
             append_named(record, &mut self.bytes)?;
             self.named += 1;
         }
         self.records += 1;
-        Ok(&self.bytes[start..])
+        Ok(())
     }
 
     #[inline]
@@ -242,7 +221,6 @@ impl<T: DeserializeOwned> Decoder<T> {
     }
 
     /// The next record.
-    #[inline]
     pub fn try_next(&mut self) -> Result<Option<T>> {
         if self.remaining == 0 && !self.next_block()? {
             return Ok(None);
@@ -251,6 +229,12 @@ impl<T: DeserializeOwned> Decoder<T> {
         self.position = self.bytes.len() - rest.len();
         self.remaining -= 1;
         Ok(Some(record))
+    }
+
+    /// The first record of a block, or one with names.
+    #[inline(never)]
+    fn next_rarely(&mut self) -> Option<T> {
+        self.try_next().or_raise()
     }
 
     #[cold]
@@ -273,7 +257,14 @@ impl<T: DeserializeOwned> Iterator for Decoder<T> {
 
     #[inline]
     fn next(&mut self) -> Option<T> {
-        self.try_next().or_raise()
+        if self.remaining <= self.named {
+            return self.next_rarely();
+        }
+        // Through `try_next`, each record would be copied in and out of a `Result`.
+        let mut reader = Reader(&self.bytes[self.position..]);
+        let record = T::deserialize(&mut reader).unwrap_or_else(|cause| raise(unsupported::<T>(cause)));
+        (self.position, self.remaining) = (self.bytes.len() - reader.0.len(), self.remaining - 1);
+        Some(record)
     }
 }
 

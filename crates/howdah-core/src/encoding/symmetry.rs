@@ -4,12 +4,15 @@
 //! other fields than it reads. Without names, the reader would then take one field for another. Serde announces only
 //! the first of them, so each struct and variant is also tried on the first value in which it is met.
 
+use super::compact::{Reader, Writer};
 use crate::hash::{folded_multiply, stable_hash};
 use serde::de::DeserializeOwned;
 use serde::ser::{self, Serialize};
 use std::fmt::Error as Doubt;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+/// The name of a newtype whose content encodes itself as bytes, which a walk would have it do once more.
+const OPAQUE: &str = "howdah::Opaque";
 const SLOTS: usize = 4096;
 /// A shape that finds no slot is tried on every value, which is only slower.
 const MOST_PROBES: usize = 16;
@@ -26,9 +29,10 @@ pub(super) fn comes_back<T: Serialize + DeserializeOwned>(value: &T, compact: &[
 #[cold]
 fn prove<T: Serialize + DeserializeOwned>(value: &T, compact: &[u8]) -> bool {
     let mut again = Vec::new();
-    let mut is_encoded_again = || match postcard::take_from_bytes::<T>(compact) {
-        Ok((decoded, [])) => postcard::serialize_with_flavor(&decoded, super::Append(&mut again)).is_ok(),
-        _ => false,
+    let mut is_encoded_again = || {
+        let mut reader = Reader(compact);
+        let decoded = T::deserialize(&mut reader);
+        reader.0.is_empty() && decoded.is_ok_and(|decoded| decoded.serialize(&mut Writer(&mut again)).is_ok())
     };
     value.serialize(Shapes::SkipNothing).is_ok()
         && is_encoded_again()
@@ -109,8 +113,8 @@ impl ser::Serializer for Shapes {
     }
 
     #[inline]
-    fn serialize_newtype_struct<T: Serialize + ?Sized>(self, _: &str, value: &T) -> Outcome {
-        value.serialize(self)
+    fn serialize_newtype_struct<T: Serialize + ?Sized>(self, name: &str, value: &T) -> Outcome {
+        if name == OPAQUE { Ok(()) } else { value.serialize(self) }
     }
 
     #[inline]

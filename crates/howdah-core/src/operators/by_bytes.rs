@@ -16,7 +16,7 @@ const CACHE_LINE: usize = 64;
 
 /// The bytes of a text or byte key, which sorts as they do.
 #[inline]
-pub(super) fn key_bytes<K: 'static>(key: &K) -> Option<&[u8]> {
+pub fn key_bytes<K: 'static>(key: &K) -> Option<&[u8]> {
     let key: &dyn Any = key;
     (key.downcast_ref::<String>().map(String::as_bytes))
         .or_else(|| key.downcast_ref::<Vec<u8>>().map(Vec::as_slice))
@@ -79,11 +79,19 @@ impl<K: 'static, V> Pairs<K, V> {
         let mut ties = sort_each(std::iter::once(0..tags.len()), &mut tags, ascending);
         for depth in (DIGIT_BYTES..DEEPEST).step_by(DIGIT_BYTES) {
             let places: Vec<u32> = ties.iter().cloned().flatten().map(|place| place as u32).collect();
-            for (done, place) in places.iter().enumerate() {
-                self.look_ahead(depth, |ahead| places.get(done + ahead).map(|place| tags[*place as usize]));
-                let tag = &mut tags[*place as usize];
-                *tag = Tag::new(&self.key(tag.index())[depth..], ascending, tag.index());
-            }
+            let mut done = 0;
+            ties.retain(|tie| {
+                let (first, mut are_equal) = (self.key(tags[tie.start].index()), true);
+                for place in tie.clone() {
+                    self.look_ahead(depth, |ahead| places.get(done + ahead).map(|place| tags[*place as usize]));
+                    let index = tags[place].index();
+                    let rest = &self.key(index)[depth..];
+                    are_equal = are_equal && (place == tie.start || *rest == first[depth..]);
+                    (tags[place], done) = (Tag::new(rest, ascending, index), done + 1);
+                }
+                // Equal keys are in their order already, and need not be read again for each further digit.
+                !are_equal
+            });
             ties = sort_each(ties, &mut tags, ascending);
         }
         let rest = |tag: &Tag| &self.key(tag.index())[DEEPEST..];

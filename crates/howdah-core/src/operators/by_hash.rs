@@ -1,10 +1,13 @@
 //! Puts entries in the order of their keys' hashes. Hashes are spread evenly, so counting can replace comparing.
 
+use super::prefetch;
 use crate::hash::stable_hash;
 use std::hash::Hash;
 use std::num::NonZeroU64;
 
 const BUCKET_BITS: u32 = 8;
+const CHUNK_BYTES: usize = 8 << 10;
+const WRITE_AHEAD: usize = 128;
 /// Up to this many counters stay in the processor's cache.
 const MOST_SLOT_BITS: u32 = 16;
 
@@ -19,43 +22,75 @@ pub(super) fn rank_of<K: Hash>(key: &K) -> Rank {
 
 /// Entries in buckets by the first bits of their rank. Each bucket is sorted only when its turn comes, so it is still
 /// in the processor's cache when it is read.
-pub(super) struct Buckets<K, V>(Box<[Vec<Entry<K, V>>; 1 << BUCKET_BITS]>);
+pub(super) struct Buckets<K, V>(Box<[Bucket<K, V>; 1 << BUCKET_BITS]>);
+
+/// None is `None`. The type lets a sorted copy be filled in any order.
+type Chunk<K, V> = Vec<Option<Entry<K, V>>>;
+
+/// It grows by chunks, which copies nothing.
+struct Bucket<K, V> {
+    full: Vec<Chunk<K, V>>,
+    last: Chunk<K, V>,
+}
 
 impl<K, V> Default for Buckets<K, V> {
     fn default() -> Self {
-        Self(Box::new(std::array::from_fn(|_| Vec::new())))
+        Self(Box::new(std::array::from_fn(|_| Bucket { full: Vec::new(), last: Vec::new() })))
     }
 }
 
 impl<K, V> Buckets<K, V> {
     #[inline]
     pub(super) fn push(&mut self, entry: Entry<K, V>) {
-        self.0[(entry.0.get() >> (u64::BITS - BUCKET_BITS)) as usize].push(entry);
+        let bucket = &mut self.0[(entry.0.get() >> (u64::BITS - BUCKET_BITS)) as usize];
+        if bucket.last.len() == bucket.last.capacity() {
+            bucket.add_chunk();
+        }
+        // The processor cannot follow so many streams by itself.
+        prefetch(bucket.last.as_ptr_range().end.wrapping_byte_add(WRITE_AHEAD));
+        bucket.last.push(Some(entry));
     }
 
     /// The entries by rank. Those of one rank keep their order.
     pub(super) fn sorted(self) -> impl Iterator<Item = Entry<K, V>> {
-        Vec::from(self.0 as Box<[_]>).into_iter().flat_map(sort_bucket).flatten()
+        let mut chunks = Vec::from(self.0 as Box<[_]>).into_iter().flat_map(sort_bucket);
+        let mut current = Vec::new().into_iter();
+        std::iter::from_fn(move || {
+            while current.len() == 0 {
+                current = chunks.next()?.into_iter();
+            }
+            current.next()?
+        })
     }
 }
 
-fn sort_bucket<K, V>(bucket: Vec<Entry<K, V>>) -> Vec<Option<Entry<K, V>>> {
-    // One very large key then needs no second copy.
-    if bucket.is_sorted_by_key(|entry| entry.0) {
-        return bucket.into_iter().map(Some).collect();
+impl<K, V> Bucket<K, V> {
+    #[cold]
+    fn add_chunk(&mut self) {
+        let room = (2 * self.last.len()).min(CHUNK_BYTES / size_of::<Entry<K, V>>()).max(2);
+        self.full.push(std::mem::replace(&mut self.last, Vec::with_capacity(room)));
     }
-    let bits = (bucket.len().ilog2() + 2).min(MOST_SLOT_BITS);
+}
+
+fn sort_bucket<K, V>(Bucket { full: mut chunks, last }: Bucket<K, V>) -> Vec<Chunk<K, V>> {
+    chunks.push(last);
+    // One very large key then needs no second copy.
+    if chunks.iter().flatten().flatten().is_sorted_by_key(|entry| entry.0) {
+        return chunks;
+    }
+    let length: usize = chunks.iter().map(Vec::len).sum();
+    let bits = (length.ilog2() + 2).min(MOST_SLOT_BITS);
     let slot = |entry: &Entry<K, V>| (entry.0.get() << BUCKET_BITS >> (u64::BITS - bits)) as usize;
     let mut starts = vec![0; 1 << bits];
-    bucket.iter().for_each(|entry| starts[slot(entry)] += 1);
+    chunks.iter().flatten().flatten().for_each(|entry| starts[slot(entry)] += 1);
     starts.iter_mut().fold(0, |total, count| total + std::mem::replace(count, total));
 
-    let mut sorted: Vec<_> = std::iter::repeat_with(|| None).take(bucket.len()).collect();
-    for entry in bucket {
+    let mut sorted: Vec<_> = std::iter::repeat_with(|| None).take(length).collect();
+    chunks.into_iter().flatten().flatten().for_each(|entry| {
         let start = &mut starts[slot(&entry)];
         sorted[*start] = Some(entry);
         *start += 1;
-    }
+    });
     // Only ranks that share a slot can still be out of order.
     let rank = |entry: &Option<Entry<K, V>>| entry.as_ref().map(|entry| entry.0);
     let mut next = 1;
@@ -69,7 +104,7 @@ fn sort_bucket<K, V>(bucket: Vec<Entry<K, V>>) -> Vec<Option<Entry<K, V>>> {
             _ => next += 1,
         }
     }
-    sorted
+    vec![sorted]
 }
 
 #[cfg(test)]

@@ -14,9 +14,6 @@ use std::mem::needs_drop;
 
 const BATCH: usize = 32;
 const BATCH_BYTES: usize = 16 << 10;
-/// See [`Table::new`].
-const MAP_SIDE_MULTIPLIER: u64 = 0x9e37_79b9_7f4a_7c15;
-const REDUCE_SIDE_MULTIPLIER: u64 = 0xbf58_476d_1ce4_e5b9;
 
 /// How values of one key become a combined value.
 pub struct Combiner<Create, Add> {
@@ -34,8 +31,8 @@ struct Combined<K, C> {
 }
 
 impl<K: Data + Hash + Eq, C: Data> Combined<K, C> {
-    fn new(multiplier: u64, scratch: &Scratch) -> Self {
-        let (table, reservation) = (Table::new(multiplier), scratch.reserve());
+    fn new(scratch: &Scratch) -> Self {
+        let (table, reservation) = (Table::new(), scratch.reserve());
         Self { table, key_bytes: 0, value_bytes: Growth::default(), reservation }
     }
 
@@ -45,6 +42,15 @@ impl<K: Data + Hash + Eq, C: Data> Combined<K, C> {
         pairs: &mut impl Iterator<Item = (K, V)>,
         combiner: &Combiner<impl Fn(V) -> C, impl Fn(C, V) -> C>,
     ) -> bool {
+        // No miss is there to hide yet, and a batch would only copy each pair twice more.
+        while self.table.is_small() {
+            let Some((key, value)) = pairs.next() else { return false };
+            let keys = self.table.len();
+            self.add((rank_of(&key), key, value), combiner);
+            if (needs_drop::<C>() || self.table.len() > keys) && !self.fits() {
+                return true;
+            }
+        }
         let mut batch = Vec::with_capacity(BATCH);
         loop {
             // The cache misses of a batch overlap. Large records end it early, since it is outside the budget.
@@ -55,10 +61,11 @@ impl<K: Data + Hash + Eq, C: Data> Combined<K, C> {
                     return false;
                 };
                 let rank = rank_of(&pair.0);
-                self.table.prefetch(rank);
+                self.table.prefetch_slot(rank);
                 batch_bytes += heap_size(&pair);
                 batch.push((rank, pair.0, pair.1));
             }
+            batch.iter().for_each(|entry| self.table.prefetch_entry(entry.0));
             batch.drain(..).for_each(|entry| self.add(entry, combiner));
             if !self.fits() {
                 return true;
@@ -66,7 +73,7 @@ impl<K: Data + Hash + Eq, C: Data> Combined<K, C> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn add<V: Data>(
         &mut self,
         (rank, key, value): Entry<K, V>,
@@ -92,7 +99,7 @@ impl<K: Data + Hash + Eq, C: Data> Combined<K, C> {
 
     fn fits(&mut self) -> bool {
         let values = self.value_bytes.bound(self.table.len(), || self.table.values().map(heap_size).sum());
-        self.reservation.covers(self.table.peak_bytes() + self.key_bytes + values)
+        !self.table.is_full() && self.reservation.covers(self.table.peak_bytes() + self.key_bytes + values)
     }
 
     fn take(&mut self) -> impl Iterator<Item = Entry<K, C>> + use<K, C> {
@@ -113,7 +120,7 @@ pub fn combine_partly<K: Data + Hash + Eq, V: Data, C: Data>(
     combiner: Combiner<impl Fn(V) -> C + 'static, impl Fn(C, V) -> C + 'static>,
     scratch: &Scratch,
 ) -> Records<(K, C)> {
-    let mut table = Combined::new(MAP_SIDE_MULTIPLIER, scratch);
+    let mut table = Combined::new(scratch);
     let mut more = true;
     let tables = std::iter::from_fn(move || {
         more.then(|| {
@@ -131,7 +138,7 @@ pub fn combine_fully<K: Data + Hash + Eq, V: Data, C: Data>(
     merge: impl Fn(C, C) -> C + 'static,
     scratch: &Scratch,
 ) -> Result<Records<(K, C)>> {
-    let mut table = Combined::new(REDUCE_SIDE_MULTIPLIER, scratch);
+    let mut table = Combined::new(scratch);
     let mut runs = Runs::new(scratch);
     while table.fill(&mut pairs, &combiner) {
         runs.spill(table.take_by_hash())?;
@@ -156,6 +163,9 @@ fn merge_equal_keys<K: Data + Eq, C>(
     std::iter::from_fn(move || {
         if colliding.is_empty() {
             let (hash, key, combined) = by_hash.next()?;
+            if by_hash.peek().is_none_or(|entry| entry.0 != hash) {
+                return Some((key, combined));
+            }
             colliding.push((key, combined));
             while let Some((_, key, combined)) = by_hash.next_if(|entry| entry.0 == hash) {
                 let entry = match colliding.iter().position(|entry| entry.0 == key) {

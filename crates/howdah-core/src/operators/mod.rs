@@ -11,10 +11,13 @@ mod emitter;
 mod group;
 mod join;
 mod runs;
+mod short_key;
+mod short_table;
 mod sort;
 mod spool;
 mod table;
 
+pub use by_bytes::key_bytes;
 pub use combine::{Combiner, combine_fully, combine_partly};
 pub use emitter::{EmitKey, Emitter, combine_emitted};
 pub use group::{Groups, Values};

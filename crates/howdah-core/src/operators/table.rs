@@ -4,86 +4,116 @@ use super::by_hash::{Entry, Rank};
 use super::prefetch;
 
 const FIRST_SLOTS: usize = 32;
+/// A slot has 32 bits for its entry's position, and as many from which its own position is found.
+const MOST_ENTRIES: usize = 1 << 30;
+/// With no more slots than this, the table stays in the processor's cache.
+const CACHED_SLOTS: usize = 4096;
+const MULTIPLIER: u64 = 0x9e37_79b9_7f4a_7c15;
 
-/// An open-addressed table that is at most two thirds full.
+/// Entries in the order of their first insertion, and an open-addressed index of them that is at most half full.
 pub(super) struct Table<K, C> {
-    slots: Vec<Option<Entry<K, C>>>,
-    len: usize,
-    multiplier: u64,
+    /// Zero, or the tag of an entry above its position counted from one.
+    slots: Vec<u64>,
+    /// One is `None` only while it is updated.
+    entries: Vec<Option<Entry<K, C>>>,
+}
+
+/// It mixes the rank again, since a reducer gets its keys in runs of rising rank, which would pile up.
+#[inline]
+fn tag_of(rank: Rank) -> u64 {
+    rank.get().wrapping_mul(MULTIPLIER) >> 32
 }
 
 impl<K: Eq, C> Table<K, C> {
-    /// A table that is filled in the order of another needs its own odd `multiplier`, or its keys pile up.
-    pub(super) fn new(multiplier: u64) -> Self {
-        Self { slots: empty_slots(FIRST_SLOTS), len: 0, multiplier }
+    pub(super) fn new() -> Self {
+        Self { slots: vec![0; FIRST_SLOTS], entries: Vec::new() }
     }
 
     pub(super) fn len(&self) -> usize {
-        self.len
+        self.entries.len()
     }
 
-    /// The most memory that the slots take, which is while they double.
+    pub(super) fn is_full(&self) -> bool {
+        self.len() >= MOST_ENTRIES
+    }
+
+    #[inline]
+    pub(super) fn is_small(&self) -> bool {
+        self.slots.len() <= CACHED_SLOTS
+    }
+
+    /// The most memory that the table takes, which is while it doubles.
     pub(super) fn peak_bytes(&self) -> usize {
-        self.len * size_of::<Option<Entry<K, C>>>() * 9 / 2
+        self.len() * (3 * size_of::<Option<Entry<K, C>>>() + 6 * size_of::<u64>())
     }
 
-    /// The leading bits choose, so that doubling walks both tables in order.
+    /// The leading bits choose, so that doubling walks both indexes in order.
     #[inline]
-    fn home(&self, rank: Rank) -> usize {
-        (rank.get().wrapping_mul(self.multiplier) >> (u64::BITS - self.slots.len().trailing_zeros())) as usize
+    fn home(&self, tag: u64) -> usize {
+        ((tag * self.slots.len() as u64) >> 32) as usize
     }
 
     #[inline]
-    pub(super) fn prefetch(&self, rank: Rank) {
-        prefetch(self.slots.as_ptr().wrapping_add(self.home(rank)));
+    pub(super) fn prefetch_slot(&self, rank: Rank) {
+        prefetch(self.slots.as_ptr().wrapping_add(self.home(tag_of(rank))));
     }
 
-    /// The slot that holds `key`, or else the one that would.
+    /// It reads the slot, which should have been prefetched.
     #[inline]
-    fn probe(&mut self, rank: Rank, key: &K) -> &mut Option<Entry<K, C>> {
-        let mut index = self.home(rank);
-        while self.slots[index].as_ref().is_some_and(|entry| entry.0 != rank || entry.1 != *key) {
-            index = (index + 1) & (self.slots.len() - 1);
-        }
-        &mut self.slots[index]
+    pub(super) fn prefetch_entry(&self, rank: Rank) {
+        let slot = self.slots[self.home(tag_of(rank))];
+        let position = std::hint::select_unpredictable(slot >> 32 == tag_of(rank), slot as u32 as usize, 1);
+        prefetch(self.entries.as_ptr().wrapping_add(position).wrapping_sub(1));
     }
 
     /// Stores what `update` makes of the key and of the value that it had.
-    #[inline]
+    #[inline(always)]
     pub(super) fn update(&mut self, rank: Rank, key: K, update: impl FnOnce(&K, Option<C>) -> C) {
-        let slot = self.probe(rank, &key);
-        if let Some((rank, key, earlier)) = slot.take() {
-            let value = update(&key, Some(earlier));
-            *slot = Some((rank, key, value));
-            return;
+        let (tag, mask) = (tag_of(rank), self.slots.len() - 1);
+        let mut index = self.home(tag);
+        while let slot @ 1.. = self.slots[index] {
+            if slot >> 32 == tag {
+                let entry = &mut self.entries[slot as u32 as usize - 1];
+                if let Some((rank, key, earlier)) = entry.take_if(|entry| entry.1 == key) {
+                    let value = update(&key, Some(earlier));
+                    *entry = Some((rank, key, value));
+                    return;
+                }
+            }
+            index = (index + 1) & mask;
         }
         let value = update(&key, None);
-        *slot = Some((rank, key, value));
-        self.len += 1;
-        if 3 * self.len > 2 * self.slots.len() {
+        self.entries.push(Some((rank, key, value)));
+        self.slots[index] = tag << 32 | self.len() as u64;
+        if 2 * self.len() > self.slots.len() {
             self.grow();
         }
     }
 
     #[cold]
     fn grow(&mut self) {
-        let larger = empty_slots(2 * self.slots.len());
-        for (rank, key, value) in std::mem::replace(&mut self.slots, larger).into_iter().flatten() {
-            let slot = self.probe(rank, &key);
-            *slot = Some((rank, key, value));
+        let larger = vec![0; 2 * self.slots.len()];
+        let (mut old, mut taken) = (std::mem::replace(&mut self.slots, larger), 0);
+        // Half of the slots are empty, so a branch on each would be a guess.
+        for index in 0..old.len() {
+            old[taken] = old[index];
+            taken += usize::from(old[index] != 0);
+        }
+        for slot in &old[..taken] {
+            let mut index = self.home(slot >> 32);
+            while self.slots[index] != 0 {
+                index = (index + 1) & (self.slots.len() - 1);
+            }
+            self.slots[index] = *slot;
         }
     }
 
     pub(super) fn values(&self) -> impl Iterator<Item = &C> {
-        self.slots.iter().flatten().map(|entry| &entry.2)
+        self.entries.iter().flatten().map(|entry| &entry.2)
     }
 
     /// Empties the table.
     pub(super) fn take(&mut self) -> impl Iterator<Item = Entry<K, C>> + use<K, C> {
-        std::mem::replace(self, Self::new(self.multiplier)).slots.into_iter().flatten()
+        std::mem::replace(self, Self::new()).entries.into_iter().flatten()
     }
-}
-
-fn empty_slots<T>(count: usize) -> Vec<Option<T>> {
-    std::iter::repeat_with(|| None).take(count).collect()
 }

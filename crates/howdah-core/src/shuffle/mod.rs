@@ -1,5 +1,6 @@
 //! Moves typed records through shuffle files. Results too large for the scheduler take the same way.
 
+mod checksum;
 mod peer;
 mod read;
 mod write;

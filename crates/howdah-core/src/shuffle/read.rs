@@ -7,14 +7,15 @@ use crate::records::Records;
 use crate::task::Task;
 use crate::wire::{LostInput, Peer, Returned, ShuffleTable};
 use crate::{ErrorKind, Result, blocking, classify};
-use futures::StreamExt;
 use futures::stream::BoxStream;
+use futures::{FutureExt, StreamExt};
 use howdah_shuffle::{Block, BlockSource, FetchError, FileRange, Frame, ShuffleStore};
-use std::path::Path;
 use std::sync::Arc;
 
 /// Below this, requests are too small to be worth the memory that they save.
 const LEAST_IN_FLIGHT: u64 = 64 << 10;
+/// The executor's own disk has no latency that more would hide.
+const IN_FLIGHT_FROM_DISK: u64 = 8 << 20;
 
 /// One reducer's blocks, in map order.
 struct Fetch {
@@ -56,7 +57,9 @@ impl Fetch {
         let inputs = table.outputs.iter().filter(|(_, output)| output.partition_bytes(partition) > 0);
         let inputs: Vec<_> = inputs.map(|(peer, output)| (*peer, output.file_range(partition))).collect();
         let affordable = (task.scratch().share() as u64 / 4).max(LEAST_IN_FLIGHT);
-        let in_flight = application.settings.max_size_in_flight.min(affordable);
+        let is_local = !application.store.is_shared() && table.peers.iter().all(|it| it.id == application.executor.id);
+        let useful = if is_local { IN_FLIGHT_FROM_DISK } else { u64::MAX };
+        let in_flight = application.settings.max_size_in_flight.min(affordable).min(useful);
         let mut fetch = Self { task: task.clone(), sources, inputs, in_flight, unreachable, frames: None };
         fetch.start_at(0);
         Ok(fetch)
@@ -74,7 +77,9 @@ impl Fetch {
 
     fn next_block(&mut self) -> Result<Result<Option<Block>, FetchError>> {
         let Some((frames, _)) = &mut self.frames else { return Ok(Ok(None)) };
-        let Some(frame) = self.task.wait(frames.next())? else {
+        // Most frames have arrived with the one before, and a wait would cost more than a small one does.
+        let arrived = frames.next().now_or_never().map_or_else(|| self.task.wait(frames.next()), Ok)?;
+        let Some(frame) = arrived else {
             self.frames = None;
             return Ok(Ok(None));
         };
@@ -124,13 +129,14 @@ impl Iterator for Fetch {
     }
 }
 
-/// The blocks of a task's result. A stored result is copied into `dir` at once, since its executor may not last.
+/// The blocks of a task's result. A stored result is put on the driver's `disk` at once, since its executor may not
+/// last.
 pub async fn fetch_result(
     returned: Returned,
     shared: Option<ShuffleStore>,
     network: Arc<dyn Network>,
     peer: Peer,
-    dir: &Path,
+    disk: &ShuffleStore,
 ) -> Result<Blocks> {
     let output = match returned {
         Returned::Inline(blocks) => {
@@ -138,12 +144,15 @@ pub async fn fetch_result(
         }
         Returned::Stored(output, _) => output,
     };
+    if let Some(moved) = disk.take(&output) {
+        return Ok(StoredBlocks::Disk(moved).read());
+    }
     let source: Arc<dyn BlockSource> = match shared {
         Some(store) => Arc::new(store),
         None => Arc::new(PeerSource { network, peer, unreachable: Unreachable::default() }),
     };
     let mut frames = howdah_shuffle::fetch(vec![source], vec![(0, output.file_range(0))], 16 << 20);
-    let dir = dir.to_owned();
+    let dir = disk.spill_dir(&output.file().application)?;
     let copy = move || {
         StoredBlocks::write(&dir, |sink| {
             while let Some(frame) = blocking::block_on(frames.next()) {

@@ -1,5 +1,5 @@
+use super::checksum::Checksum;
 use crate::encoding::{BlockBuffer, BlockSink, Data};
-use crate::hash::Checksum;
 use crate::memory::Reservation;
 use crate::task::Task;
 use crate::wire::{MapResult, Returned};
@@ -14,6 +14,7 @@ const INLINE_RESULT_BYTES: u64 = 256 << 10;
 struct Output<'a> {
     task: &'a Task,
     writer: MapWriter,
+    checksum: Checksum,
     reservation: Reservation,
 }
 
@@ -21,9 +22,9 @@ impl<'a> Output<'a> {
     fn new(task: &'a Task, shuffle: u64, partitions: usize) -> Self {
         let application = task.application();
         let (map, attempt) = (task.plan().partition as u32, task.plan().id);
-        let file = FileId { application: application.id.to_string(), shuffle, map, attempt };
+        let file = FileId { application: application.id.clone(), shuffle, map, attempt };
         let writer = MapWriter::new(application.store.clone(), file, partitions, application.spill_dir.clone());
-        Self { task, writer, reservation: task.scratch().reserve() }
+        Self { task, writer, checksum: Checksum::new(partitions), reservation: task.scratch().reserve() }
     }
 
     #[inline]
@@ -31,10 +32,15 @@ impl<'a> Output<'a> {
         self.reservation.covers(self.writer.buffered_bytes() + other_bytes)
     }
 
-    fn flush(&mut self, buffers: &mut [BlockBuffer]) -> Result<()> {
-        buffers.iter_mut().enumerate().try_for_each(|(partition, buffer)| {
-            std::mem::take(buffer).flush(|records, bytes| self.writer.push(partition, records, bytes))
+    fn push(&mut self, partition: usize, buffer: &mut BlockBuffer) -> Result<()> {
+        buffer.flush(|records, bytes| {
+            self.checksum.add(partition, records, bytes);
+            self.writer.push(partition, records, bytes)
         })
+    }
+
+    fn flush(&mut self, buffers: &mut [BlockBuffer]) -> Result<()> {
+        (buffers.iter_mut().enumerate()).try_for_each(|(partition, buffer)| self.push(partition, &mut std::mem::take(buffer)))
     }
 
     fn spill(&mut self) -> Result<()> {
@@ -54,7 +60,7 @@ pub fn write<T: Data>(
     partitions: usize,
     routed: impl Iterator<Item = (usize, T)>,
 ) -> Result<MapResult> {
-    let (mut output, mut checksum) = (Output::new(task, shuffle, partitions), Checksum::default());
+    let mut output = Output::new(task, shuffle, partitions);
     let mut buffers: Vec<_> = std::iter::repeat_with(BlockBuffer::default).take(partitions).collect();
     let mut buffer_bytes = 0;
     for (partition, record) in routed {
@@ -62,10 +68,10 @@ pub fn write<T: Data>(
             classify::invalid(format_args!("the partitioner chose partition {partition}, but has only {partitions}"))
         })?;
         let before = buffer.capacity();
-        checksum.add(partition, buffer.push(&record)?);
+        buffer.push(&record)?;
         let full = buffer.is_full();
         if full {
-            buffer.flush(|records, bytes| output.writer.push(partition, records, bytes))?;
+            output.push(partition, buffer)?;
         }
         if full || buffer.capacity() != before {
             buffer_bytes = buffer_bytes + buffer.capacity() - before;
@@ -77,9 +83,9 @@ pub fn write<T: Data>(
         }
     }
     output.flush(&mut buffers)?;
-    let written = output.finish()?;
+    let (checksum, written) = (output.checksum.value(), output.finish()?);
     task.note(|notes| notes.metrics.shuffle_write_bytes += written.total_bytes());
-    Ok(MapResult { output: written, checksum: checksum.value() })
+    Ok(MapResult { output: written, checksum })
 }
 
 /// Takes the blocks that `produce` gives as the task's result.

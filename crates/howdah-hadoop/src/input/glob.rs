@@ -50,7 +50,8 @@ impl NamePattern {
 }
 
 /// Cuts `text` at the commas outside braces.
-pub(super) fn split_list(text: &str) -> Vec<&str> {
+#[doc(hidden)]
+pub fn split_list(text: &str) -> Vec<&str> {
     let (mut pieces, mut start, mut depth) = (Vec::new(), 0, 0usize);
     for (at, c) in unescaped(text) {
         match c {

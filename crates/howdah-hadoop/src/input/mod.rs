@@ -36,7 +36,7 @@ use serde::de::DeserializeOwned;
 
 pub use self::context::ReadContext;
 pub(crate) use self::context::SizeLimit;
-pub use self::glob::NamePattern;
+pub use self::glob::{NamePattern, split_list};
 pub use self::listing::{glob_bases, match_globs};
 pub use self::packing::pack_by_host;
 pub use self::planning::{plan_literal_splits, plan_splits, split_files};

@@ -7,10 +7,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use bytes::Bytes;
-use tempfile::NamedTempFile;
+use tempfile::{NamedTempFile, TempPath};
 
 use super::layout::{self, Application};
 use super::usage::Usage;
+use super::windows::Windows;
 use crate::disk::{WRITE_BUFFER_BYTES, create_private_folder, read_at};
 use crate::runs::Contents;
 use crate::{Error, FileId, FileRange, Result, blocking};
@@ -21,11 +22,12 @@ const WRITE_STEP: u64 = 4 << 20;
 #[derive(Clone, Debug)]
 pub(super) struct Local {
     root: Arc<Path>,
+    windows: Arc<Windows>,
 }
 
 impl Local {
     pub(super) fn new(dir: &Path) -> Self {
-        Self { root: dir.join(layout::ROOT).into() }
+        Self { root: dir.join(layout::ROOT).into(), windows: Arc::default() }
     }
 
     pub(super) fn folder(&self, application: Application<'_>) -> PathBuf {
@@ -54,17 +56,33 @@ impl Local {
     }
 
     pub(super) async fn read(&self, ranges: Vec<FileRange>) -> Result<Vec<Bytes>> {
-        let store = self.clone();
-        blocking(move || ranges.into_iter().map(|range| store.read_range(range)).collect()).await
+        let (store, found, count) = (self.clone(), self.windows.find(&ranges), ranges.len());
+        if found.iter().all(Option::is_some) {
+            return Ok(found.into_iter().flatten().collect());
+        }
+        let read = move |(range, found): (_, Option<Bytes>)| found.map_or_else(|| store.read_range(range, count), Ok);
+        blocking(move || ranges.into_iter().zip(found).map(read).collect()).await
     }
 
-    fn read_range(&self, FileRange { file, range }: FileRange) -> Result<Bytes> {
+    /// Reads one of the `count` ranges of a request.
+    fn read_range(&self, FileRange { file, range }: FileRange, count: usize) -> Result<Bytes> {
         let path = self.shuffle_folder(&file)?.join(layout::file_name(&file));
-        match File::open(&path) {
-            Ok(file) => read_at(&file, &path, range),
-            Err(cause) if cause.kind() == ErrorKind::NotFound => Err(Error::missing(path.display())),
-            Err(cause) => Err(Error::io("open shuffle file", &path, cause)),
-        }
+        let opened = File::open(&path).map_err(|cause| match cause.kind() {
+            ErrorKind::NotFound => Error::missing(path.display()),
+            _ => Error::io("open shuffle file", &path, cause),
+        })?;
+        let Some(around) = self.windows.around(&range, count) else { return read_at(&opened, &path, range) };
+        let length = opened.metadata().map_err(|cause| Error::io("read", &path, cause))?.len();
+        let window = read_at(&opened, &path, around.start..around.end.min(length).max(range.end))?;
+        self.windows.keep(file, around.start, window.clone());
+        // A slice would keep the whole window for as long as the reducer takes.
+        Ok(Bytes::copy_from_slice(&window[(range.start - around.start) as usize..(range.end - around.start) as usize]))
+    }
+
+    pub(super) fn move_into(&self, folder: &Path, file: &FileId) -> Option<TempPath> {
+        let path = Some(self.shuffle_folder(file).ok()?.join(layout::file_name(file))).filter(|path| path.exists())?;
+        let moved = temporary_file(folder).ok()?.into_temp_path();
+        fs::rename(path, &moved).ok().map(|()| moved)
     }
 
     pub(super) async fn keep_alive(&self, application: Application<'_>) -> Result<()> {
@@ -103,6 +121,7 @@ impl Local {
     }
 
     pub(super) async fn remove(&self, application: Application<'_>, shuffle: Option<u64>) -> Result<()> {
+        self.windows.forget();
         let mut folder = self.folder(application);
         folder.extend(shuffle.map(|shuffle| shuffle.to_string()));
         // A folder that will not go holds someone else's file, or a new one of ours.

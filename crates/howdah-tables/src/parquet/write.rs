@@ -77,7 +77,7 @@ impl WriteOptions {
         let with_level = given.strip_suffix(')').and_then(|it| it.split_once('('));
         let with_level = with_level.and_then(|(name, level)| Some((name, Some(level.parse::<u16>().ok()?))));
         Ok(match with_level.unwrap_or((&given, None)) {
-            ("zstd", level) => Compression::ZSTD(ZstdLevel::try_new(level.unwrap_or(3).into())?),
+            ("zstd", level) => Compression::ZSTD(ZstdLevel::try_new(level.unwrap_or(1).into())?),
             ("gzip", level) => Compression::GZIP(GzipLevel::try_new(level.unwrap_or(6).into())?),
             ("snappy", None) => Compression::SNAPPY,
             // Parquet's older LZ4 has Hadoop's framing, and Hadoop cannot read a frame as large as a page.

@@ -7,6 +7,8 @@ use crate::{Data, Func, IntoPartitioner, Key, Rdd, Records, Values};
 use howdah_core::operators::{Combiner, Emitter, Groups, combine_emitted, combine_fully, combine_partly};
 use std::any::Any;
 
+const PAIRS_BETWEEN_CHECKS: usize = 16;
+
 impl<K: Key, V: Data> Rdd<(K, V)> {
     fn combine<Z: Data + Clone, C: Data>(
         &self,
@@ -70,8 +72,11 @@ impl<K: Key, V: Data> Rdd<(K, V)> {
             });
         };
         let partial = by_text.transform(origin, Keys::Changed, (), move |(), mut pairs, here| {
-            let feed =
-                move |out: &mut Emitter<str, V>| pairs.next().map(|(key, value)| out.emit(&key, value)).is_some();
+            // Values that own memory may be large, so the budget is looked at after each.
+            let step = if std::mem::needs_drop::<V>() { 1 } else { PAIRS_BETWEEN_CHECKS };
+            let feed = move |out: &mut Emitter<str, V>| {
+                (0..step).all(|_| pairs.next().map(|(key, value)| out.emit(&key, value)).is_some())
+            };
             Ok(combine_emitted(feed, merge, here.task.scratch()))
         });
         Self::from_node(partial.node)

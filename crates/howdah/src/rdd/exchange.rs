@@ -129,6 +129,12 @@ impl Wanted {
         self.0.clone().unwrap_or_else(default)
     }
 
+    /// What it would be for an input of `maps` partitions that has no partitioner.
+    pub(crate) fn or_for_maps<K: Key>(&self, context: &Context, maps: usize) -> Self {
+        let default = context.driver.settings.default_parallelism.unwrap_or(default_reducers(maps));
+        Self(Some(self.or_else(|| IntoPartitioner::<K>::into_partitioner(default))))
+    }
+
     /// Spark's rule: take the largest partitioner among the inputs, unless it has far too few partitions.
     pub(super) fn or_default<K: Key>(&self, inputs: &[&Arc<Node>]) -> Result<Partitioning> {
         self.or_else(|| {

@@ -11,6 +11,7 @@ use howdah_hadoop::output::{OutputFormat, SequenceCompression, SequenceFileOutpu
 use howdah_hadoop::sequence::Writable;
 use howdah_hadoop::{FilePath, Merge, OutputJob, OutputTarget, PartWriter, PendingFile};
 use itertools::Itertools;
+use std::any::Any;
 use std::fmt::Display;
 use std::io::{BufWriter, Write};
 
@@ -24,7 +25,12 @@ impl<T: Data> Rdd<T> {
     where
         T: Display,
     {
-        self.save_lines(Origin::here("save_as_text_file"), &output.into(), |record, out| write!(out, "{record}"))
+        self.save_lines(Origin::here("save_as_text_file"), &output.into(), |record, out| {
+            match (record as &dyn Any).downcast_ref::<String>() {
+                Some(text) => out.write_all(text.as_bytes()),
+                None => write!(out, "{record}"),
+            }
+        })
     }
 
     /// Writes the bytes of each record on a line of its own. They need not be text.

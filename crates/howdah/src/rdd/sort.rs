@@ -65,7 +65,7 @@ impl<K: Data + Ord, V: Data> Rdd<(K, V)> {
     fn sort_at(&self, origin: Origin, partitions: Option<usize>, ascending: bool) -> Self {
         self.derive(origin, move |pairs| {
             let partitions = partitions.map_or_else(|| pairs.num_partitions().map(default_reducers), Ok)?;
-            let ranges = RangePartitioner { bounds: pairs.range_bounds(origin, partitions)?, ascending };
+            let ranges = RangePartitioner::with_bounds(pairs.range_bounds(origin, partitions)?, ascending);
             pairs.sort_within(origin, &Partitioning::new(ranges)?, ascending)
         })
     }
@@ -143,7 +143,7 @@ impl<K: Data + Ord> RangePartitioner<K> {
     /// Runs a job that samples the keys of `pairs`, and cuts them into at most `partitions` ranges.
     #[track_caller]
     pub fn new<V: Data>(partitions: usize, pairs: &Rdd<(K, V)>, ascending: bool) -> Result<Self> {
-        Ok(Self { bounds: pairs.range_bounds(Origin::here("RangePartitioner"), partitions)?, ascending })
+        Ok(Self::with_bounds(pairs.range_bounds(Origin::here("RangePartitioner"), partitions)?, ascending))
     }
 }
 

@@ -18,6 +18,20 @@ use std::marker::PhantomData;
 pub(super) struct Files {
     pub(super) paths: String,
     pub(super) min_partitions: usize,
+    /// The splits, if they need not be planned again.
+    pub(super) planned: Option<Vec<InputSplit>>,
+}
+
+impl Files {
+    pub(super) fn new(paths: &str, min_partitions: usize) -> Self {
+        Self { paths: paths.into(), min_partitions, planned: None }
+    }
+
+    pub(super) fn splits(&self, context: &Context, format: &impl InputFormat) -> Result<Vec<InputSplit>> {
+        let Self { paths, min_partitions, planned } = self;
+        let plan = || context.block_on(plan_splits(context.file_systems(), paths, format, *min_partitions));
+        planned.clone().map_or_else(plan, Ok).map_err(|error| context.point_to_default_file_system(paths, error))
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -40,9 +54,7 @@ where
 
     fn partitions(&self, context: &Context) -> Result<Vec<InputSplit>> {
         context.check_captures(&self.read)?;
-        let Files { paths, min_partitions } = &self.files;
-        let splits = context.block_on(plan_splits(context.file_systems(), paths, &self.format, *min_partitions));
-        splits.map_err(|error| context.point_to_default_file_system(paths, error))
+        self.files.splits(context, &self.format)
     }
 
     fn compute(self, _: usize, split: InputSplit, task: &TaskContext) -> Result<Records<U>> {
@@ -77,7 +89,7 @@ impl Context {
         format: F,
         min_partitions: usize,
     ) -> Rdd<F::Record> {
-        self.read_splits(origin, Files { paths: paths.into(), min_partitions }, format, |format, split, task| {
+        self.read_splits(origin, Files::new(paths, min_partitions), format, |format, split, task| {
             let unit = Unit::of(&format);
             Records::try_new(split.read_parts(task.input(), move |part, input| {
                 Ok(Counted(format.open(part, input)?, Cursor::new(unit.locator(part), 0)))
@@ -97,7 +109,7 @@ impl Context {
     /// As [`Self::text_file`], in about `min_partitions` partitions or more.
     #[track_caller]
     pub fn text_file_in(&self, min_partitions: usize, paths: impl AsRef<str>) -> Rdd<String> {
-        self.read_text(Origin::here("text_file"), Files { paths: paths.as_ref().into(), min_partitions })
+        self.read_text(Origin::here("text_file"), Files::new(paths.as_ref(), min_partitions))
     }
 
     fn read_text(&self, origin: Origin, files: Files) -> Rdd<String> {

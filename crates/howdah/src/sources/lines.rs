@@ -1,6 +1,7 @@
 //! Lines that are borrowed from the read buffer.
 
 use super::hadoop::Files;
+use super::joined::join_splits;
 use super::position::Unit;
 use crate::driver::Origin;
 use crate::rdd::Wanted;
@@ -118,7 +119,7 @@ impl Batches {
 
 impl<L: Line + ?Sized> Lines<L> {
     fn new(context: &Context, paths: &str) -> Self {
-        let files = Files { paths: paths.into(), min_partitions: context.default_min_partitions() };
+        let files = Files::new(paths, context.default_min_partitions());
         Self { context: context.clone(), files, line: PhantomData }
     }
 
@@ -170,7 +171,8 @@ impl<L: Line + ?Sized> Lines<L> {
 
     /// `flat_map` and `reduce_by_key` in one step, for keys that are borrowed text or bytes.
     ///
-    /// `f` emits pairs for a line, and `merge`, which must be associative, merges the values of a key.
+    /// `f` emits pairs for a line, and `merge`, which must be associative, merges the values of a key. One task may
+    /// read several large splits of a file that has no block hosts, so that each key is shuffled fewer times.
     #[track_caller]
     pub fn flat_map_reduce<K, V: Data, F, M>(&self, f: F, merge: M) -> Rdd<(K::Owned, V)>
     where
@@ -206,11 +208,18 @@ impl<L: Line + ?Sized> Lines<L> {
         f: impl Func + Fn(&L, &mut Emitter<K, V>),
         merge: impl Func + Fn(V, V) -> V,
     ) -> Rdd<(K::Owned, V)> {
-        let partials = self.read(origin, move |mut batches| {
-            let scratch = batches.task.scratch().clone();
-            combine_emitted(move |out| batches.visit(|line| f(line, out)).is_some(), merge, &scratch)
-        });
-        partials.merge_partials(origin, wanted, merge)
+        let (context, files) = (self.context.clone(), self.files.clone());
+        Rdd::deferred(&self.context, origin, move || {
+            let splits = files.splits(&context, &TextFormat)?;
+            let wanted = wanted.or_for_maps::<K::Owned>(&context, splits.len());
+            let joined = join_splits(splits, || Ok(context.default_parallelism()?.max(files.min_partitions)))?;
+            let files = Files { planned: Some(joined), ..files.clone() };
+            let partials = Self { context: context.clone(), files, line: PhantomData }.read(origin, move |mut batches| {
+                let scratch = batches.task.scratch().clone();
+                combine_emitted(move |out| batches.visit(|line| f(line, out)).is_some(), merge, &scratch)
+            });
+            Ok(partials.merge_partials(origin, wanted, merge))
+        })
     }
 
     /// The number of lines.

@@ -2,7 +2,7 @@
 
 use crate::{Context, Error, ErrorKind};
 use howdah_core::classify;
-use howdah_hadoop::input::match_globs;
+use howdah_hadoop::input::{match_globs, split_list};
 use howdah_hadoop::security::User;
 use howdah_hadoop::{FilePath, Result};
 use std::time::Duration;
@@ -29,7 +29,7 @@ impl Context {
         let is_plain = |path: &&str| {
             !path.starts_with("file:") && FilePath::parse(path, settings).is_ok_and(|path| path.scheme() == "file")
         };
-        for path in each_path(paths).filter(is_plain).filter(|_| root.scheme() != "file").collect::<Vec<_>>() {
+        for path in split_list(paths).into_iter().filter(is_plain).filter(|_| root.scheme() != "file").collect::<Vec<_>>() {
             let there = if path.starts_with('/') {
                 root.with_path(path)
             } else {
@@ -44,19 +44,4 @@ impl Context {
         }
         Ok(None)
     }
-}
-
-/// Cuts a list at the commas that are no part of a pattern.
-fn each_path(paths: &str) -> impl Iterator<Item = &str> {
-    let (mut depth, mut is_escaped) = (0usize, false);
-    paths.split(move |letter| {
-        match (std::mem::take(&mut is_escaped), letter) {
-            (false, '\\') => is_escaped = true,
-            (false, '{') => depth += 1,
-            (false, '}') => depth = depth.saturating_sub(1),
-            (false, ',') => return depth == 0,
-            _ => {}
-        }
-        false
-    })
 }

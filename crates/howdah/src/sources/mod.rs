@@ -2,6 +2,7 @@
 
 mod collection;
 mod hadoop;
+mod joined;
 mod lines;
 mod missing;
 pub(crate) mod position;

@@ -126,12 +126,8 @@ impl Round<'_> {
         }
         let connection = self.job.connection.clone();
         let fetch = async move {
-            let dir = connection.disk.spill_dir(connection.cluster.application());
-            let blocks = async {
-                shuffle::fetch_result(returned, connection.shared.clone(), connection.clone(), executor.clone(), &dir?)
-                    .await
-            };
-            let blocks = blocks.await;
+            let (shared, peer) = (connection.shared.clone(), executor.clone());
+            let blocks = shuffle::fetch_result(returned, shared, connection.clone(), peer, &connection.disk).await;
             (attempt, executor, blocks)
         };
         if stored {
