@@ -46,7 +46,8 @@ impl Batch {
     }
 
     fn encode(&self) -> Result<Vec<u8>, ArrowError> {
-        let mut writer = FileWriter::try_new(Vec::with_capacity(bytes_of(&self.0)? + IPC_OVERHEAD), self.0.schema_ref())?;
+        let mut writer =
+            FileWriter::try_new(Vec::with_capacity(bytes_of(&self.0)? + IPC_OVERHEAD), self.0.schema_ref())?;
         writer.write(&self.0)?;
         writer.into_inner()
     }

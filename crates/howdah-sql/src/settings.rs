@@ -45,7 +45,10 @@ const HIVES: &[(&str, &str)] =
 
 const OVERWRITE_MODE: &str = "spark.sql.sources.partitionOverwriteMode";
 
-const FIXED: &[(&str, &str)] = &[
+/// Where we differ from DataFusion's defaults.
+const DEFAULTS: &[(&str, &str)] = &[
+    // Spark's limit on a side that goes to every task.
+    ("datafusion.optimizer.hash_join_single_partition_threshold", "10485760"),
     // These pass rows or state between partitions inside one process.
     ("datafusion.optimizer.enable_round_robin_repartition", "false"),
     ("datafusion.optimizer.enable_dynamic_filter_pushdown", "false"),
@@ -112,7 +115,7 @@ impl Settings {
 
     pub(super) fn config(&self) -> Result<SessionConfig> {
         let mut config = SessionConfig::new();
-        for (key, value) in FIXED
+        for (key, value) in DEFAULTS
             .iter()
             .copied()
             .chain(self.0.iter().map(|(key, value)| (&**key, &**value)))

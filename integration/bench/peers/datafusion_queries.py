@@ -20,7 +20,7 @@ output.mkdir()
 total = 0.0
 for query in sorted(queries.iterdir()):
     start = time.perf_counter()
-    batches = context.sql(query.read_text()).collect()
+    batches = context.sql(query.read_text().replace("year(", "extract(year from ")).collect()
     seconds = time.perf_counter() - start
     total += seconds
     print("part", query.name, seconds)

@@ -5,6 +5,7 @@ mod dialect;
 mod expressions;
 mod failures;
 mod inserting;
+mod joins;
 mod large;
 mod program;
 mod reading;

@@ -10,7 +10,7 @@ const PART_BITS: u32 = 6;
 const FIRST_SLOTS: usize = 4;
 /// Even with few keys, a queue grows to this length.
 const USUAL_QUEUE: usize = 64;
-const SLOTS_PER_QUEUED: usize = 4;
+const SLOTS_PER_QUEUED: usize = 8;
 const LOOKAHEAD: usize = 16;
 
 type Slot<V> = Option<(ShortKey, V)>;
@@ -57,7 +57,10 @@ impl<V> ShortTable<V> {
         }
         while let Some((key, value)) = pairs.next() {
             if let Some((upcoming, _)) = pairs.as_slice().get(LOOKAHEAD) {
-                prefetch(part.slots.as_ptr().wrapping_add(upcoming.hash() as usize & (part.slots.len() - 1)));
+                let home = part.slots.as_ptr().wrapping_add(upcoming.hash() as usize & (part.slots.len() - 1));
+                // The probe may go on into the next cache line.
+                prefetch(home);
+                prefetch(home.wrapping_add(2).wrapping_byte_sub(1));
             }
             let slot = probe(&mut part.slots, key);
             if let Some((key, earlier)) = slot.take() {

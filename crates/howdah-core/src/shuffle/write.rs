@@ -40,7 +40,8 @@ impl<'a> Output<'a> {
     }
 
     fn flush(&mut self, buffers: &mut [BlockBuffer]) -> Result<()> {
-        (buffers.iter_mut().enumerate()).try_for_each(|(partition, buffer)| self.push(partition, &mut std::mem::take(buffer)))
+        (buffers.iter_mut().enumerate())
+            .try_for_each(|(partition, buffer)| self.push(partition, &mut std::mem::take(buffer)))
     }
 
     fn spill(&mut self) -> Result<()> {

@@ -5,6 +5,7 @@ mod fetching;
 mod object_storage;
 mod removal;
 mod spill_files;
+mod wide;
 mod writing;
 
 use std::path::{Path, PathBuf};

@@ -2,6 +2,7 @@
 
 mod adapter;
 mod distinct;
+mod estimate;
 mod join;
 mod measure;
 mod memory;
@@ -18,6 +19,7 @@ use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::optimizer::single_distinct_to_groupby::SingleDistinctToGroupBy;
 use datafusion::optimizer::{Optimizer, OptimizerRule};
+use datafusion::physical_plan::operator_statistics::StatisticsRegistry;
 use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
 
 pub(crate) use adapter::batch;
@@ -36,7 +38,7 @@ pub(crate) fn install(mut builder: SessionStateBuilder) -> SessionStateBuilder {
     // It takes only some forms of DISTINCT, and sums a sum again, which widens a decimal.
     let replaced = SingleDistinctToGroupBy::new();
     builder.optimizer().get_or_insert_with(Optimizer::new).rules.retain(|rule| rule.name() != replaced.name());
-    builder
+    builder.with_statistics_registry(StatisticsRegistry::with_providers(vec![Arc::new(estimate::Estimator)]))
 }
 
 /// Optimizes `plan`, and chooses its operators.
@@ -44,6 +46,7 @@ pub(crate) async fn physical_plan(mut state: SessionState, plan: &LogicalPlan) -
     let options = state.config_mut().options_mut();
     // Our hash join spills whatever the keys, and DataFusion's sorting join does not.
     options.optimizer.prefer_hash_join = true;
+    options.optimizer.use_statistics_registry = true;
     // A rewritten aggregate may call a column nullable that the nodes above it know to be full.
     options.execution.skip_physical_aggregate_schema_check = true;
     let rewritten = state.optimize(plan)?.transform_up_with_subqueries(|node| match node {

@@ -214,10 +214,11 @@ impl<L: Line + ?Sized> Lines<L> {
             let wanted = wanted.or_for_maps::<K::Owned>(&context, splits.len());
             let joined = join_splits(splits, || Ok(context.default_parallelism()?.max(files.min_partitions)))?;
             let files = Files { planned: Some(joined), ..files.clone() };
-            let partials = Self { context: context.clone(), files, line: PhantomData }.read(origin, move |mut batches| {
-                let scratch = batches.task.scratch().clone();
-                combine_emitted(move |out| batches.visit(|line| f(line, out)).is_some(), merge, &scratch)
-            });
+            let partials =
+                Self { context: context.clone(), files, line: PhantomData }.read(origin, move |mut batches| {
+                    let scratch = batches.task.scratch().clone();
+                    combine_emitted(move |out| batches.visit(|line| f(line, out)).is_some(), merge, &scratch)
+                });
             Ok(partials.merge_partials(origin, wanted, merge))
         })
     }

@@ -29,7 +29,9 @@ impl Context {
         let is_plain = |path: &&str| {
             !path.starts_with("file:") && FilePath::parse(path, settings).is_ok_and(|path| path.scheme() == "file")
         };
-        for path in split_list(paths).into_iter().filter(is_plain).filter(|_| root.scheme() != "file").collect::<Vec<_>>() {
+        for path in
+            split_list(paths).into_iter().filter(is_plain).filter(|_| root.scheme() != "file").collect::<Vec<_>>()
+        {
             let there = if path.starts_with('/') {
                 root.with_path(path)
             } else {

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use datafusion::arrow::array::{
-    Array, ArrayRef, ArrowNativeTypeOp, ArrowPrimitiveType, AsArray, Int64Array, PrimitiveArray,
+    Array, ArrayRef, ArrowNativeTypeOp, ArrowPrimitiveType, AsArray, Decimal128Array, Int64Array, PrimitiveArray,
 };
 use datafusion::arrow::compute::kernels::{bitwise, numeric};
-use datafusion::arrow::compute::try_binary;
+use datafusion::arrow::compute::{binary, try_binary};
 use datafusion::arrow::datatypes::DataType::{self, *};
 use datafusion::arrow::datatypes::{
     Decimal128Type, Float32Type, Float64Type, Int8Type, Int16Type, Int32Type, Int64Type, IntervalMonthDayNanoType, i256,
@@ -199,6 +199,9 @@ impl Operation<'_> {
             let quotients: Int64Array = self.each(left, right, |left, right| quotient(left, right)?.try_into().ok())?;
             return Ok(Arc::new(quotients));
         };
+        if let Some(digits) = self.small_decimal((left, left_scale), (right, right_scale), (precision, scale)) {
+            return Ok(Arc::new(digits.with_data_type(result)));
+        }
         let digits: PrimitiveArray<Decimal128Type> = self.each(left, right, |left, right| {
             let (exact, exact_scale) = match self.operator {
                 Multiply => (wide(left).checked_mul(wide(right))?, left_scale + right_scale),
@@ -214,6 +217,34 @@ impl Operation<'_> {
             rescaled(exact, exact_scale, (precision, scale))
         })?;
         Ok(Arc::new(digits.with_data_type(result)))
+    }
+
+    /// The same without 256 bits, if no result is rounded or overflows and all digits fit in 64, as most do.
+    fn small_decimal(
+        &self,
+        (left, left_scale): (&Decimal128Array, i32),
+        (right, right_scale): (&Decimal128Array, i32),
+        (precision, scale): (u8, i8),
+    ) -> Option<Decimal128Array> {
+        let unit = |from: i32| 10_i64.checked_pow((i32::from(scale) - from).try_into().ok()?).map(i128::from);
+        let is_small = |digits: &Decimal128Array| digits.values().iter().all(|it| i64::try_from(*it).is_ok());
+        if !is_small(left) || !is_small(right) {
+            return None;
+        }
+        // Telling the compiler that they are small makes each product one instruction.
+        let times = |a: i128, b: i128| i128::from(a as i64) * i128::from(b as i64);
+        let digits: Decimal128Array = match self.operator {
+            Multiply if left_scale + right_scale == i32::from(scale) => binary(left, right, times),
+            Add | Subtract => {
+                let sign = if self.operator == Add { 1 } else { -1 };
+                let (left_unit, right_unit) = (unit(left_scale)?, sign * unit(right_scale)?);
+                binary(left, right, |left, right| times(left, left_unit) + times(right, right_unit))
+            }
+            _ => return None,
+        }
+        .ok()?;
+        let limit = 10_u128.pow(precision.into());
+        digits.values().iter().all(|it| it.unsigned_abs() < limit).then_some(digits)
     }
 
     /// Moves a date or a timestamp, or subtracts two. A day is one of the calendar, however long the zone makes it.

@@ -41,6 +41,10 @@ pub(super) trait Fold: Copy + Send + Sync + 'static {
     /// Corrects the types that the signature gave.
     fn correct_types(self, _: &mut Types) {}
     fn add(self, state: &mut Self::State, row: &[Value], setup: &Setup) -> Outcome<()>;
+    /// Adds a column that has no NULL, more quickly than `add` would. False if it has no such way for the type.
+    fn add_column(self, _: &mut [Self::State], _: &dyn Array, _: impl Iterator<Item = usize>) -> bool {
+        false
+    }
     /// The types of what `save` gives and `merge` takes.
     fn saved_types(self, setup: &Setup) -> Vec<DataType>;
     fn save(self, state: Self::State, saved: &mut Vec<Value<'static>>, setup: &Setup);
@@ -97,10 +101,17 @@ impl<F: Fold> Groups<F> {
     fn add(
         &mut self,
         arrays: &[ArrayRef],
-        groups: impl Iterator<Item = usize>,
+        mut groups: impl Iterator<Item = usize>,
         filter: Option<&BooleanArray>,
     ) -> Result<()> {
-        self.feed(&arrays[..self.setup.types.arguments.len()], groups, filter, F::add)
+        let arguments = &arrays[..self.setup.types.arguments.len()];
+        if let ([column], None) = (arguments, filter)
+            && column.null_count() == 0
+            && self.fold.add_column(&mut self.states, column, &mut groups)
+        {
+            return Ok(());
+        }
+        self.feed(arguments, groups, filter, F::add)
     }
 
     fn take(&mut self, emit_to: EmitTo) -> Vec<F::State> {

@@ -1,7 +1,8 @@
 //! Sums, averages and counts.
 
 use bigdecimal::{RoundingMode, ToPrimitive};
-use datafusion::arrow::datatypes::{DataType, IntervalUnit, i256};
+use datafusion::arrow::array::{Array, AsArray};
+use datafusion::arrow::datatypes::{DataType, Decimal128Type, Float64Type, Int64Type, IntervalUnit, i256};
 
 use super::Aggregates;
 use super::fold::{Fold, Setup};
@@ -108,6 +109,19 @@ impl Fold for Total {
             _ => {}
         }
         Ok(())
+    }
+
+    fn add_column(self, sums: &mut [Sum], column: &dyn Array, groups: impl Iterator<Item = usize>) -> bool {
+        if let Some(decimals) = column.as_primitive_opt::<Decimal128Type>() {
+            decimals.values().iter().zip(groups).for_each(|(digits, group)| sums[group].add(*digits, 0.0, 1));
+        } else if let Some(longs) = column.as_primitive_opt::<Int64Type>() {
+            longs.values().iter().zip(groups).for_each(|(&long, group)| sums[group].add(long.into(), long as f64, 1));
+        } else if let Some(doubles) = column.as_primitive_opt::<Float64Type>() {
+            doubles.values().iter().zip(groups).for_each(|(double, group)| sums[group].add(0, *double, 1));
+        } else {
+            return false;
+        }
+        true
     }
 
     /// A part of a sum may have more digits than the whole, so it is saved as two halves.
