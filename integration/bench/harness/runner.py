@@ -110,7 +110,11 @@ class Runner:
         command = [f"{self.binaries}/{args[0]}", *map(url, args[1:]), *([url(output.place)] if output else [])]
         command += ["--master", master or f"local[{self.cores}]"]
         command += [f"-D{setting}" for setting in [*self.settings, *settings]]
-        return self.run(command, output, self._env(*command) | {"HOWDAH_PROGRAM": f"{self.binaries}/howdah"})
+        env = self._env(*command) | {"HOWDAH_PROGRAM": f"{self.binaries}/howdah"}
+        # The manual asks this of a program that has a budget.
+        if any(word.startswith("-Dhowdah.executor.memory=") for word in command):
+            env["MIMALLOC_PURGE_DELAY"] = "2"
+        return self.run(command, output, env)
 
     def jvm_options(self, heap: str) -> list[str]:
         places = [f"-Djava.io.tmpdir={self.data.scratch}", f"-Dspark.master=local[{self.cores}]"]
