@@ -13,7 +13,9 @@ import org.apache.spark.api.java.JavaSparkContext;
 /** Spark's scan of an HBase table. The arguments are those of {@link Timed}, whose inputs are tables. */
 public final class HBaseScan {
   public static void main(String[] args) throws Exception {
-    try (JavaSparkContext spark = new JavaSparkContext(new SparkConf())) {
+    // A region whose size is not known has a split of length zero, which Spark would leave out.
+    SparkConf conf = new SparkConf().set("spark.hadoopRDD.ignoreEmptySplits", "false");
+    try (JavaSparkContext spark = new JavaSparkContext(conf)) {
       Timed.run((table, output) -> scan(spark, table), List.of(args));
     }
   }
