@@ -23,7 +23,7 @@ def _loaded(r: Runner) -> dict[str, str]:
         load = [str(ROOT / "integration/bench/HBaseRows.java"), TABLE, sizes[0], WARM_UP_TABLE, sizes[1]]
         subprocess.run([TESTBED, "hbase", *load], env=env, check=True)
         # The servers are JVMs too, and the first reader must not pay for warming them.
-        r.run(_howdah_command(r), env=env, times=2)
+        r.run(_howdah_command(r), env=env, times=8)
         done.touch()
     return env
 

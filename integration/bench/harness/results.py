@@ -90,6 +90,7 @@ class Results:
                 if own and other:
                     figure, met = target.judge(own, other)
                     verdict = [figure, "yes" if met and not self.fault(row) else "**no**"]
+                    verdict[1] = verdict[1] if target.is_judged else ""
                 yield ["" if index else ROWS[row].title, target.wanted, *verdict]
 
     def _parts(self, rows: list[str]) -> Iterator[str]:

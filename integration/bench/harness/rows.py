@@ -18,6 +18,7 @@ class Target:
     # Takes the row's own measure and the quickest of `against`. Gives the figure, and whether it meets the target.
     judge: Callable[[Measure, Measure], tuple[str, bool]]
     against: tuple[str, ...] = ()
+    is_judged: bool = True
 
 
 @dataclass
@@ -80,7 +81,7 @@ def under_memory(mebibytes: int) -> Target:
 def shown(what: str, base: str, work: int = 1) -> Target:
     """A ratio that has no target."""
     ratio = slower_by_at_most(float("inf"), base, what, work)
-    return replace(ratio, wanted=f"None; against {what}")
+    return replace(ratio, wanted=f"None; time against {what}", is_judged=False)
 
 
 def tenfold(row: str, factor: float) -> list[Target]:
@@ -114,7 +115,7 @@ ROWS: dict[str, Row] = {
     "stages": Row("A stage of 4 tasks", [under_time(0.010)]),
     "tasks": Row("10,000 tasks", [under_time(10)]),
     "wide-shuffle": Row("A shuffle of 2,000 by 2,000", [faster(5, "wide-shuffle/spark")]),
-    "splits": Row("Count lines in a million splits", [shown("the time per split of a tenth", "splits/tenth", 10)]),
+    "splits": Row("Count lines in a million splits", [shown("a tenth as many, per split", "splits/tenth", 10)]),
     "cluster-wordcount": Row("Word count in child processes", [shown("one executor", "cluster-wordcount/one")]),
     "cluster-sort": Row("Sort in child processes", [shown("one process", "sort")]),
     "launch": Row("One task on a running cluster, whole process", [under_time(1)]),
