@@ -105,7 +105,8 @@ def _orc(data: Workspace, divisor: int) -> str:
         (work / "statements").write_text(f"{_text_as_csv(data, divisor)};{save}")
         (work / "nothing").write_text("select 1")
         (work / "queries").mkdir(exist_ok=True)
-        command = [ROOT / "scripts/spark", PEERS / "SparkQueries.java", "0", "queries", "queries", "statements", "nothing"]
+        program = [ROOT / "scripts/spark", PEERS / "SparkQueries.java"]
+        command = [*map(str, program), "0", "queries", "queries", "statements", "nothing"]
         subprocess.run(command, cwd=work, env=data.env | {"HOWDAH_SPARK_JAVA_OPTS": ""}, check=True)
 
     return _view("lineitem", "orc", url(data.input(f"orc-{SCAN_SCALE * data.scale / divisor:g}", convert)))
