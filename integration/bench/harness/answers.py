@@ -59,11 +59,11 @@ def tenth_of_lines(files: Files) -> str:
 
 
 def _cell(value: object) -> str:
-    """Engines round a quotient to different scales, so a number keeps two decimals, or four digits if small."""
+    """Engines round a quotient to different scales, so a number keeps two decimals, or three digits if small."""
     if not re.fullmatch(r"-?\d+(\.\d+)?", text := str(value)):
         return text
     number = Decimal(text)
-    return f"{number:.2f}" if abs(number) >= 100 else f"{float(number):.4g}"
+    return f"{number:.2f}" if abs(number) >= 100 else f"{float(number):.3g}"
 
 
 def of_queries(files: Files) -> str:
