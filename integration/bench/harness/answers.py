@@ -4,6 +4,7 @@ import json
 import math
 import re
 import zlib
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from decimal import Decimal
 from itertools import chain
@@ -58,28 +59,35 @@ def tenth_of_lines(files: Files) -> str:
     return _checksum(one_of_each_ten())
 
 
-def _cell(value: object) -> str:
-    """Engines round a quotient to different scales, so a number keeps two decimals, or three digits if small."""
-    if not re.fullmatch(r"-?\d+(\.\d+)?", text := str(value)):
-        return text
-    number = Decimal(text)
-    return f"{number:.2f}" if abs(number) >= 100 else f"{float(number):.3g}"
-
-
 def of_queries(files: Files) -> str:
-    """A word for each file of rows in JSON. Neither the order of rows nor the names of columns count."""
+    """Words for each file of rows in JSON. Neither the order of rows nor the names of columns count.
 
-    def word(name: str, chunks: Iterator[bytes]) -> str:
-        rows = (json.loads(line, parse_float=Decimal).values() for line in b"".join(chunks).splitlines())
-        lines = sorted(f"{'|'.join(map(_cell, row))}\n".encode() for row in rows)
-        return f"{name}:{len(lines)}:{zlib.crc32(b''.join(lines)):08x}"
+    Engines round a quotient in different ways, so fractions stay out of the checksum, and are summed by column.
+    """
 
-    return " ".join(word(name, chunks) for name, chunks in files)
+    def words(name: str, chunks: Iterator[bytes]) -> str:
+        lines, sums = [], defaultdict[int, Decimal](Decimal)
+        for line in b"".join(chunks).splitlines():
+            cells = [str(value) for value in json.loads(line, parse_float=Decimal).values()]
+            for column, cell in enumerate(cells):
+                if re.fullmatch(r"-?\d+(\.\d+)?(E\+\d+)?", cell):
+                    is_whole = (number := Decimal(cell)) == int(number)
+                    cells[column] = str(int(number)) if is_whole else ""
+                    sums[column] += 0 if is_whole else number
+            lines.append(f"{'|'.join(cells)}\n".encode())
+        totals = "".join(f" ~{total:f}" for _, total in sorted(sums.items()))
+        return f"{name}:{len(lines)}:{zlib.crc32(b''.join(sorted(lines))):08x}{totals}"
+
+    return " ".join(words(name, chunks) for name, chunks in files)
+
+
+def _are_close(a: str, b: str) -> bool:
+    if a.startswith("~") and b.startswith("~"):
+        return abs(Decimal(a[1:]) - Decimal(b[1:])) < Decimal("0.00001")
+    return "~" not in a + b and "." in a and "." in b and math.isclose(float(a), float(b), rel_tol=1e-9)
 
 
 def agree(first: str, second: str) -> bool:
-    """Floats may differ by what the order of adding them explains."""
+    """Floats may differ by what the order of adding them explains, and sums of fractions by their rounding."""
     words = first.split(), second.split()
-    return len(words[0]) == len(words[1]) and all(
-        a == b or ("." in a and "." in b and math.isclose(float(a), float(b), rel_tol=1e-9)) for a, b in zip(*words)
-    )
+    return len(words[0]) == len(words[1]) and all(a == b or _are_close(a, b) for a, b in zip(*words))
