@@ -11,11 +11,13 @@ use crate::namenode::messages::{GetFileInfo, GetListing, Page, Status};
 use crate::namenode::{NameNodeTokens, NameNodes};
 use crate::native::NativeClient;
 use crate::settings::Settings;
+use crate::transfer::DataNodes;
 
 /// Clones share their connections.
 #[derive(Clone)]
 pub(crate) struct Cluster {
     pub(crate) namenodes: Arc<NameNodes>,
+    pub(crate) datanodes: Arc<DataNodes>,
     native: Arc<OnceCell<NativeClient>>,
     pub(crate) kms: Arc<Kms>,
 }
@@ -24,7 +26,8 @@ impl Cluster {
     /// Finds the active NameNode, so that a wrong address or a missing ticket shows at once.
     pub(crate) async fn connect(root: &FilePath, conf: &Configuration) -> Result<Self> {
         let namenodes = NameNodes::new(Settings::new(root.authority(), conf)?, conf).await?;
-        let cluster = Self { kms: Arc::new(Kms::new(namenodes.clone(), conf)), namenodes, native: Arc::default() };
+        let (kms, datanodes) = (Arc::new(Kms::new(namenodes.clone(), conf)), DataNodes::new(namenodes.clone()));
+        let cluster = Self { kms, datanodes, namenodes, native: Arc::default() };
         cluster.file_info(root).await?;
         if cluster.settings().rpc.user.uses_kerberos() {
             conf.keyring().enlist(Arc::new(NameNodeTokens(cluster.namenodes.clone())));
@@ -43,7 +46,7 @@ impl Cluster {
         Ok(if_present(answer, "look up", path)?.and_then(|info| info.status))
     }
 
-    /// The client that moves blocks, which is made on first use.
+    /// The client that writes blocks and reads some, which is made on first use.
     pub(crate) async fn native(&self) -> Result<&NativeClient, Failure> {
         self.native.get_or_try_init(|| NativeClient::new(self.namenodes.clone())).await
     }

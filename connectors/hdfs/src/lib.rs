@@ -1,7 +1,7 @@
 //! HDFS for Howdah: files with their block locations, and commit by rename. It needs no JVM.
 //!
-//! Blocks are read and written by `hdfs-native`. The namespace is reached by a small NameNode client
-//! of our own, because that crate does not give out block locations or time its calls out.
+//! `hdfs-native` writes blocks, and reads those that are erasure coded or protected. The namespace is reached by a small
+//! NameNode client of our own, because that crate does not give out block locations or time its calls out.
 //!
 //! ```no_run
 //! use howdah_hadoop::{Configuration, FilePath, FileSystems};
@@ -29,6 +29,7 @@ mod refusals;
 mod runtime;
 mod settings;
 mod status;
+mod transfer;
 mod volume;
 mod write;
 

@@ -18,6 +18,7 @@ use crate::failure::Failure;
 use crate::namenode::messages::Status;
 use crate::runtime::guarded;
 use crate::status::{CUT_IN_MID_RECORD, change};
+use crate::transfer::Replicas;
 
 const MAX_OPEN_FILES: usize = 256;
 
@@ -27,9 +28,16 @@ const MAX_REOPENS: u32 = 3;
 /// A read that outlasts this checks the file again at its end, in case it was cut and refilled meanwhile.
 const CHECK_LASTS: Duration = Duration::from_secs(1);
 
+type Packets = BoxStream<'static, Result<Bytes, Failure>>;
+
+enum Reader {
+    Plain(Arc<Replicas>),
+    Native(Box<FileReader>),
+}
+
 #[derive(Default)]
 struct OpenFile {
-    reader: OnceCell<FileReader>,
+    reader: OnceCell<Reader>,
     key: OnceCell<FileKey>,
 }
 
@@ -78,7 +86,7 @@ struct RangeRead {
     open_files: Arc<OpenFiles>,
     file: FileVersion,
     remaining: Range<u64>,
-    packets: Option<BoxStream<'static, hdfs_native::Result<Bytes>>>,
+    packets: Option<Packets>,
     checked: Instant,
 }
 
@@ -117,7 +125,6 @@ impl RangeRead {
     }
 
     async fn next_packet(&mut self) -> Result<Bytes, Failure> {
-        let limit = self.cluster.settings().transfer_timeout();
         let packets = match &mut self.packets {
             Some(packets) => packets,
             None => {
@@ -125,27 +132,20 @@ impl RangeRead {
                 self.packets.insert(packets)
             }
         };
-        let bytes = guarded(limit, packets.try_next()).await?;
+        let bytes = packets.try_next().await?;
         let bytes = bytes.ok_or_else(|| Failure::Transfer("the NameNode lists no block there".to_owned()))?;
         self.remaining.start += bytes.len() as u64;
         Ok(bytes)
     }
 
-    async fn open(&mut self) -> Result<BoxStream<'static, hdfs_native::Result<Bytes>>, Failure> {
-        let limit = self.cluster.settings().rpc.call_timeout;
+    async fn open(&mut self) -> Result<Packets, Failure> {
         let entry = self.open_files.entry(&self.file);
-        let (cluster, path) = (&self.cluster, self.file.path.path());
-        let open = || async move {
-            let native = cluster.native().await?;
-            guarded(limit, native.client.read(path)).await
-        };
-        let reader = entry.reader.get_or_try_init(open).await?;
+        let reader = entry.reader.get_or_try_init(|| Reader::open(&self.cluster, self.file.path.path())).await?;
         // Checking after the file is opened proves that the reader is of the right version.
         let status = self.check_unchanged().await.map_err(Failure::Worded)?;
-        if (reader.file_length() as u64) < self.remaining.end {
+        if reader.file_length() < self.remaining.end {
             return Err(Failure::Worded(Error::changed(&self.file.path, "it was shorter when it was opened")));
         }
-        let (start, length) = (self.remaining.start as usize, (self.remaining.end - self.remaining.start) as usize);
         let (kms, path) = (&self.cluster.kms, &self.file.path);
         let key = match &status.encryption {
             Some(encryption) => {
@@ -154,11 +154,10 @@ impl RangeRead {
             }
             None => None,
         };
-        let packets =
-            guarded(limit, async { Ok(reader.read_range_stream(start, length).filter(is_not_empty)) }).await?;
-        Ok(match key.map(|key| key.cipher_at(start as u64)) {
+        let packets = reader.read(self.remaining.clone(), self.cluster.settings().transfer_timeout()).await?;
+        Ok(match key.map(|key| key.cipher_at(self.remaining.start)) {
             Some(mut cipher) => packets.map_ok(move |packet| cipher.apply(packet)).boxed(),
-            None => packets.boxed(),
+            None => packets,
         })
     }
 
@@ -184,6 +183,36 @@ impl RangeRead {
             )),
             _ => failure.about("read", path),
         }
+    }
+}
+
+impl Reader {
+    async fn open(cluster: &Cluster, path: &str) -> Result<Self, Failure> {
+        if let Some(replicas) = cluster.datanodes.locate(path).await? {
+            return Ok(Self::Plain(replicas));
+        }
+        let opening = cluster.native().await?.client.read(path);
+        Ok(Self::Native(Box::new(guarded(cluster.settings().rpc.call_timeout, opening).await?)))
+    }
+
+    fn file_length(&self) -> u64 {
+        match self {
+            Self::Plain(replicas) => replicas.file_length(),
+            Self::Native(reader) => reader.file_length() as u64,
+        }
+    }
+
+    async fn read(&self, range: Range<u64>, limit: Duration) -> Result<Packets, Failure> {
+        let reader = match self {
+            Self::Plain(replicas) => return Ok(replicas.read(range)),
+            Self::Native(reader) => reader,
+        };
+        let (start, length) = (range.start as usize, (range.end - range.start) as usize);
+        let packets = guarded(limit, async { Ok(reader.read_range_stream(start, length).filter(is_not_empty)) });
+        let packets = stream::try_unfold(packets.await?.boxed(), move |mut packets| async move {
+            Ok(guarded(limit, packets.try_next()).await?.map(|bytes| (bytes, packets)))
+        });
+        Ok(packets.boxed())
     }
 }
 

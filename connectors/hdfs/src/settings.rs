@@ -73,6 +73,10 @@ impl Settings {
         if self.use_datanode_hostname { &node.host } else { &node.address }
     }
 
+    pub(crate) fn blocks_need_sasl(&self) -> bool {
+        self.rpc.user.uses_kerberos() && self.block_transfer.iter().any(|(key, _)| *key == TRANSFER_PROTECTION)
+    }
+
     /// The limit of one step of a read or write, which may ask the NameNode and wait out three DataNodes.
     pub(crate) fn transfer_timeout(&self) -> Duration {
         self.rpc.call_timeout.saturating_add(self.socket_timeout.saturating_mul(3))

@@ -8,11 +8,8 @@ use bytes::Bytes;
 use prost::Message;
 use prost::encoding::{DecodeContext, decode_key, encode_varint, skip_field};
 
-use super::messages::{LocatedBlock, Permission};
+use super::messages::{ENDLESS, LocatedBlock, Permission};
 use crate::failure::Failure;
-
-/// Longer than any block. Readers stay within the length that a listing found.
-const ENDLESS: u64 = 1 << 40;
 
 #[derive(Message)]
 struct Create {

@@ -6,6 +6,9 @@
 use howdah_hadoop::security::Token;
 use prost::Message;
 
+/// Longer than any block. Readers stay within the length that a listing found.
+pub(crate) const ENDLESS: u64 = 1 << 40;
+
 /// A call of Hadoop's `ClientProtocol` that is safe to send again: it is idempotent, or the
 /// NameNode remembers its outcome by call id.
 pub(crate) trait Request: Message {
@@ -27,6 +30,7 @@ requests! {
     "getFileInfo": GetFileInfo => FileInfo,
     "getListing": GetListing => Listing,
     "getBlockLocations": GetBlockLocations => BlockLocations,
+    "getServerDefaults": GetServerDefaults => ServerDefaults,
     "addBlock": AddBlock => AddedBlock,
     "abandonBlock": AbandonBlock => (),
     "mkdirs": Mkdirs => (),
@@ -176,6 +180,24 @@ pub(crate) struct Locations {
     pub(crate) last_block: Option<LocatedBlock>,
     #[prost(bool, required, tag = "5")]
     pub(crate) last_is_complete: bool,
+    #[prost(message, optional, tag = "7")]
+    pub(crate) erasure_coding: Option<ErasureCoding>,
+}
+
+#[derive(Clone, Message)]
+pub(crate) struct GetServerDefaults {}
+
+#[derive(Clone, Message)]
+pub(crate) struct ServerDefaults {
+    #[prost(message, required, tag = "1")]
+    pub(crate) defaults: Defaults,
+}
+
+#[derive(Clone, Message)]
+pub(crate) struct Defaults {
+    /// Whether `dfs.encrypt.data.transfer` is set.
+    #[prost(bool, tag = "6")]
+    pub(crate) encrypts: bool,
 }
 
 #[derive(Clone, Message)]
