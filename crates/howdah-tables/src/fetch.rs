@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use howdah_hadoop::input::{FileSplit, ReadContext, SplitReader};
 use howdah_hadoop::{Error, FileVersion, Result};
-use std::io::Read;
+use std::io::{BufRead, ErrorKind, Write};
 use std::ops::Range;
 
 /// Enough for most footers, and for all of a small file.
@@ -77,7 +77,16 @@ impl Fetcher {
 }
 
 fn drain(mut reader: SplitReader) -> Result<Bytes> {
-    let mut bytes = vec![0; reader.file_split().length() as usize];
-    reader.read_exact(&mut bytes).map_err(|error| reader.explain(reader.position(), error))?;
+    let length = reader.file_split().length() as usize;
+    let mut bytes = Vec::with_capacity(length);
+    while bytes.len() < length {
+        let position = reader.position();
+        let outcome = reader.fill_buf().and_then(|chunk| match &chunk[..chunk.len().min(length - bytes.len())] {
+            [] => Err(ErrorKind::UnexpectedEof.into()),
+            wanted => bytes.write(wanted),
+        });
+        let taken = outcome.map_err(|error| reader.explain(position, error))?;
+        reader.consume(taken);
+    }
     Ok(bytes.into())
 }

@@ -30,7 +30,10 @@ impl Parser {
         }
         match (&mut column.values, &column.data_type) {
             (_, DataType::Utf8) => {
-                column.push_bytes(self.text(&self.syntax.unescape(bytes)).as_bytes());
+                match &*self.syntax.unescape(bytes) {
+                    ascii if ascii.is_ascii() => column.push_bytes(ascii),
+                    other => column.push_bytes(self.text(other).as_bytes()),
+                }
                 return true;
             }
             (Values::List(_, pairs), DataType::Map(..)) => self.push_pairs(pairs, bytes, level),

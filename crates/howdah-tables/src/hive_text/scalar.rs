@@ -13,8 +13,11 @@ const BASE64: GeneralPurpose = GeneralPurpose::new(&alphabet::STANDARD, NO_PAD.w
 
 /// Adds the value that `bytes` spell to a column of any scalar type but STRING, or else NULL. Says if there was one.
 pub(super) fn push(column: &mut Column, bytes: &[u8], parsing: &Parsing) -> bool {
+    if column.push_short_decimal(bytes, parsing) {
+        return true;
+    }
     let text = || str::from_utf8(bytes).ok();
-    let whole = match &column.data_type {
+    let whole = match column.data_type {
         DataType::Binary => {
             column.push_bytes(&binary(bytes));
             return true;
@@ -25,13 +28,15 @@ pub(super) fn push(column: &mut Column, bytes: &[u8], parsing: &Parsing) -> bool
         DataType::Int16 => integer(bytes).filter(|value| i16::try_from(*value).is_ok()),
         DataType::Int32 => integer(bytes).filter(|value| i32::try_from(*value).is_ok()),
         DataType::Int64 => integer(bytes),
-        DataType::Date32 => text().and_then(date).map(|date| Date32Type::from_naive_date(date).into()),
-        DataType::Timestamp(unit, zone) => text().and_then(local_time).and_then(|local| {
+        DataType::Date32 => {
+            usual_date(bytes).or_else(|| date(text()?)).map(|date| Date32Type::from_naive_date(date).into())
+        }
+        DataType::Timestamp(unit, ref zone) => text().and_then(local_time).and_then(|local| {
             let offset = if zone.is_some() { parsing.zone.later_offset_of_local(local) } else { 0 };
             let moment = local.checked_sub_signed(TimeDelta::seconds(offset.into()))?.and_utc();
-            if *unit == TimeUnit::Nanosecond { moment.timestamp_nanos_opt() } else { Some(moment.timestamp_micros()) }
+            if unit == TimeUnit::Nanosecond { moment.timestamp_nanos_opt() } else { Some(moment.timestamp_micros()) }
         }),
-        other => {
+        ref other => {
             match if other.is_floating() { text().and_then(float) } else { text().filter(|it| it.trim_ascii() == *it) }
             {
                 Some(text) => return column.push_if_valid(text, parsing),
@@ -77,6 +82,14 @@ fn float(text: &str) -> Option<&str> {
 
 fn number(text: &str, lengths: std::ops::RangeInclusive<usize>) -> Option<u32> {
     text.parse().ok().filter(|_| lengths.contains(&text.len()))
+}
+
+/// A real day, written as `2026-01-02`.
+fn usual_date(bytes: &[u8]) -> Option<NaiveDate> {
+    let [year @ .., b'-', m1, m2, b'-', d1, d2] = <&[u8; 10]>::try_from(bytes).ok()? else { return None };
+    let number =
+        |digits: &[u8]| digits.iter().try_fold(0, |sum, digit| Some(10 * sum + char::from(*digit).to_digit(10)?));
+    NaiveDate::from_ymd_opt(number(year)? as i32, number(&[*m1, *m2])?, number(&[*d1, *d2])?)
 }
 
 /// A day that its month lacks runs on into the next.

@@ -69,10 +69,14 @@ impl Packing {
         bytes.chunks(self.chunk_bytes() as usize).flat_map(frame).collect()
     }
 
+    pub(super) fn open(&self, stored: Bytes) -> Decompressor {
+        Decompressor::new(stored, self.compression, Vec::new())
+    }
+
     /// It panics on some damage.
     pub(super) fn decompress(&self, stored: Bytes) -> Result<Vec<u8>, String> {
-        let (mut reader, mut bytes) = (Decompressor::new(stored, self.compression, Vec::new()), Vec::new());
-        reader.read_to_end(&mut bytes).map_err(|error| error.to_string())?;
+        let mut bytes = Vec::new();
+        self.open(stored).read_to_end(&mut bytes).map_err(|error| error.to_string())?;
         Ok(bytes)
     }
 

@@ -1,11 +1,12 @@
 //! ORC files. A stripe belongs to the split that holds its middle byte.
 //!
-//! `orc-rust` decodes and encodes the streams. The footers are read and written here, since Spark's rows depend on
-//! parts of them that it drops: the calendar, the writer's zone and version, and Spark's own types.
+//! `orc-rust` encodes the streams, and decodes all but plain columns of numbers. The footers are read and written here,
+//! since Spark's rows depend on parts that it drops: the calendar, the writer's zone and version, and Spark's own types.
 
-mod lengths;
 mod messages;
+mod numbers;
 mod read;
+mod runs;
 mod statistics;
 mod stripe;
 mod tail;

@@ -11,7 +11,9 @@ use orc_rust::array_decoder::NaiveStripeDecoder;
 use orc_rust::proto::r#type::Kind;
 use serde::{Deserialize, Serialize};
 
+use super::numbers::Numbers;
 use super::statistics::summarize;
+use super::stripe::Fetched;
 use super::tail::{Tail, bytes_of, decode, end_of};
 use super::types::Column;
 use super::{stripe, time};
@@ -52,10 +54,28 @@ struct Reader {
 
 /// If no column is wanted, only its rows are counted.
 struct OpenStripe {
-    decoder: Option<NaiveStripeDecoder>,
+    /// For each column that is decoded, its decoder, unless it is the next of those that `rest` gives.
+    numbers: Vec<Option<Numbers>>,
+    rest: Option<NaiveStripeDecoder>,
+    batch_rows: usize,
     writer_zone: Option<String>,
     start: u64,
     rows_left: usize,
+}
+
+impl OpenStripe {
+    /// The number of rows, and the columns that are decoded.
+    fn next_batch(&mut self) -> Result<(usize, Vec<ArrayRef>), String> {
+        let rows = self.batch_rows.min(self.rows_left);
+        self.rows_left -= rows;
+        let rest = self.rest.as_mut().and_then(Iterator::next).transpose().map_err(|error| error.to_string())?;
+        let mut rest = rest.filter(|batch| batch.num_rows() == rows).into_iter().flat_map(|it| it.into_parts().1);
+        let column = |numbers: &mut Option<Numbers>| match numbers {
+            Some(numbers) => numbers.next_batch(rows),
+            None => rest.next().ok_or_else(|| "a stripe has fewer rows than the footer gives".into()),
+        };
+        Ok((rows, self.numbers.iter_mut().map(column).collect::<Result<_, _>>()?))
+    }
 }
 
 impl ReadOptions {
@@ -144,17 +164,11 @@ impl Reader {
             let Some(index) = self.waiting.pop_front() else { return Ok(None) };
             self.current = Some(self.begin(index)?);
         };
-        let batch = decode(&self.path, stripe.start, || match stripe.decoder.as_mut().map(Iterator::next) {
-            Some(Some(batch)) => batch.map(Some).map_err(|error| error.to_string()),
-            Some(None) => Err("a stripe has fewer rows than the footer gives".into()),
-            None => Ok(None),
-        })?;
-        let rows = batch.as_ref().map_or(self.batch_rows, RecordBatch::num_rows).min(stripe.rows_left);
-        stripe.rows_left -= rows;
+        let (rows, columns) = decode(&self.path, stripe.start, || stripe.next_batch())?;
         let writer_zone = stripe.writer_zone.clone();
         let adapted = fit(&self.path, &self.schema, rows, |column| {
             let position = self.positions[column]?;
-            let values = batch.as_ref()?.column(self.decoded.partition_point(|&earlier| earlier < position));
+            let values = &columns[self.decoded.partition_point(|&earlier| earlier < position)];
             let wanted = self.schema.field(column).data_type();
             Some(self.convert(values, &self.tail.columns[position], wanted, writer_zone.as_deref()))
         });
@@ -166,17 +180,21 @@ impl Reader {
         let (start, rows_left) = (about.offset(), about.number_of_rows() as usize);
         let columns: Vec<_> = self.decoded.iter().map(|&position| &self.tail.columns[position]).collect();
         if columns.is_empty() {
-            return Ok(OpenStripe { decoder: None, writer_zone: None, start, rows_left });
+            let (numbers, batch_rows) = (Vec::new(), self.batch_rows);
+            return Ok(OpenStripe { numbers, rest: None, batch_rows, writer_zone: None, start, rows_left });
         }
-        let (stripe, writer_zone) = stripe::fetch(&self.fetcher, &self.path, &self.tail, about, &columns)?;
+        let Fetched { numbers, rest, writer_zone } =
+            stripe::fetch(&self.fetcher, &self.path, &self.tail, about, &columns)?;
         let ids = columns.iter().flat_map(|column| column.ids.clone());
         let row_bytes = bytes_of(ids.filter_map(|id| self.tail.statistics(index, id))).abs() / rows_left as f64;
         let batch_rows = ((BATCH_BYTES as f64 / row_bytes) as usize).clamp(1, self.batch_rows);
-        let schema = Schema::new(Vec::from_iter(columns.iter().map(|it| field(&it.name, it.decoded.clone()))));
-        let decoder = decode(&self.path, start, || {
-            NaiveStripeDecoder::new(stripe, Arc::new(schema), batch_rows).map_err(|error| error.to_string())
+        let others = columns.iter().zip(&numbers).filter(|(_, numbers)| numbers.is_none());
+        let fields = Vec::from_iter(others.map(|(it, _)| field(&it.name, it.decoded.clone())));
+        let rest = decode(&self.path, start, || {
+            let decoder = |fields| NaiveStripeDecoder::new(rest, Arc::new(Schema::new(fields)), batch_rows);
+            Some(fields).filter(|fields| !fields.is_empty()).map(decoder).transpose().map_err(|it| it.to_string())
         })?;
-        Ok(OpenStripe { decoder: Some(decoder), writer_zone, start, rows_left })
+        Ok(OpenStripe { numbers, rest, batch_rows, writer_zone, start, rows_left })
     }
 
     /// The `decoded` values of `column`, in Spark's type for it.

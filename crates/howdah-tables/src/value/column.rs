@@ -12,7 +12,7 @@ use arrow::compute::cast;
 use arrow::compute::kernels::cast_utils::Parser;
 use arrow::datatypes::{DataType, Time64MicrosecondType, Time64NanosecondType, TimeUnit};
 
-use super::number::has_leading_zero;
+use super::number::{has_leading_zero, short_decimal};
 use super::{Parsing, parse_decimal};
 use crate::Result;
 use crate::error::{excerpt, refuse};
@@ -94,6 +94,19 @@ impl Column {
             values.push(value);
             self.present.push(true);
         }
+    }
+
+    /// Adds to a column of decimals, if `text` spells one in the usual way. Says whether it did.
+    #[inline]
+    pub(crate) fn push_short_decimal(&mut self, text: &[u8], parsing: &Parsing) -> bool {
+        let (Values::Decimal(values), &DataType::Decimal128(digits, scale)) = (&mut self.values, &self.data_type)
+        else {
+            return false;
+        };
+        let Some(units) = short_decimal(text, digits, scale).filter(|_| parsing.may_drop_digits) else { return false };
+        values.push(units);
+        self.present.push(true);
+        true
     }
 
     /// Adds the value that `text` spells. If it spells none, this adds NULL and says why.
