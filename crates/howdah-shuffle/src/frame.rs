@@ -65,8 +65,8 @@ pub(crate) struct Framer {
 }
 
 impl Framer {
-    pub(crate) fn new(compress: bool) -> Self {
-        Self { compressor: compress.then(Compressor::default), arrow: None, arena: BytesMut::new(), allocated: 0 }
+    pub(crate) fn new(compressor: Option<Compressor>) -> Self {
+        Self { compressor, arrow: None, arena: BytesMut::new(), allocated: 0 }
     }
 
     /// The memory behind the frames made since the last [`Self::release`].

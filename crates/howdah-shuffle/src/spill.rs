@@ -26,13 +26,13 @@ pub struct SpillWriter {
 impl SpillWriter {
     /// A writer that creates its file in `dir`, and `dir` itself, at the first block.
     pub fn new(dir: impl Into<PathBuf>) -> Self {
-        Self { dir: dir.into(), framer: Framer::new(false), file: None, bytes: 0 }
+        Self { dir: dir.into(), framer: Framer::new(None), file: None, bytes: 0 }
     }
 
     /// Chooses whether blocks are compressed. The default is [`Compression::Auto`], which here means not.
     #[must_use]
     pub fn with_compression(self, compression: Compression) -> Self {
-        Self { framer: Framer::new(compression == Compression::Always), ..self }
+        Self { framer: Framer::new((compression == Compression::Always).then(Default::default)), ..self }
     }
 
     /// Appends a block.

@@ -17,6 +17,7 @@ use object_store::ObjectStore;
 use self::layout::Application;
 use self::local::Local;
 use self::shared::Shared;
+use crate::compression::Compressor;
 use crate::runs::Contents;
 use crate::{BlockSource, Compression, Error, FileId, FileRange, MapOutput, Result, SpillFile};
 
@@ -192,8 +193,12 @@ impl ShuffleStore {
         }
     }
 
-    pub(crate) fn compresses(&self) -> bool {
-        self.compression == Compression::Always || (self.compression == Compression::Auto && self.is_shared())
+    pub(crate) fn compressor(&self) -> Option<Compressor> {
+        match (self.compression, &self.backend) {
+            (Compression::Always, _) => Some(Compressor::default()),
+            (Compression::Auto, Backend::Shared(shared)) => Some(Compressor::racing(shared.link.clone())),
+            _ => None,
+        }
     }
 
     pub(crate) async fn write(&self, file: &FileId, contents: Contents) -> Result<()> {

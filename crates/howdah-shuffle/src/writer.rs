@@ -22,7 +22,7 @@ pub struct MapWriter {
 impl MapWriter {
     /// A writer of `file` for reducers `0..partitions`. It creates `spill_dir` if it has to spill.
     pub fn new(store: ShuffleStore, file: FileId, partitions: usize, spill_dir: PathBuf) -> Self {
-        let framer = Framer::new(store.compresses());
+        let framer = Framer::new(store.compressor());
         Self { store, file, framer, frames: Vec::new(), lengths: vec![0; partitions], runs: Some(Runs::new(spill_dir)) }
     }
 

@@ -15,6 +15,7 @@ use tokio::task::JoinSet;
 
 use super::layout::{self, Application};
 use super::usage::Usage;
+use crate::compression::Link;
 use crate::runs::Contents;
 use crate::{Error, FileId, FileRange, Result, blocking};
 
@@ -39,11 +40,13 @@ pub(super) struct Shared {
     store: Arc<dyn ObjectStore>,
     root: Path,
     turns: Arc<Semaphore>,
+    pub(super) link: Arc<Link>,
 }
 
 impl Shared {
     pub(super) fn new(store: Arc<dyn ObjectStore>, prefix: Path) -> Self {
-        Self { store, root: prefix.join(layout::ROOT), turns: Arc::new(Semaphore::new(REQUESTS_IN_FLIGHT)) }
+        let turns = Arc::new(Semaphore::new(REQUESTS_IN_FLIGHT));
+        Self { store, root: prefix.join(layout::ROOT), turns, link: Arc::default() }
     }
 
     fn folder(&self, application: Application<'_>) -> Path {
@@ -87,7 +90,12 @@ impl Shared {
         stored.map(drop).map_err(|cause| self.failure("write", path, cause))
     }
 
-    pub(super) async fn write(&self, file: &FileId, mut contents: Contents) -> Result<()> {
+    pub(super) async fn write(&self, file: &FileId, contents: Contents) -> Result<()> {
+        let (bytes, start) = (contents.remaining(), Instant::now());
+        self.upload(file, contents).await.inspect(|()| self.link.note_upload(bytes, start.elapsed()))
+    }
+
+    async fn upload(&self, file: &FileId, mut contents: Contents) -> Result<()> {
         let path = self.path(file)?;
         if contents.remaining() <= PART_BYTES {
             let whole = blocking(move || next_payload(&mut contents, PART_BYTES)).await?;

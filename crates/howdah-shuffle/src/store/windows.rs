@@ -37,9 +37,12 @@ impl Windows {
 
     /// The bytes of each range that lies in a window.
     pub(super) fn find(&self, ranges: &[FileRange]) -> Vec<Option<Bytes>> {
+        if ranges.len() < FEWEST_RANGES {
+            return vec![None; ranges.len()];
+        }
         let held = self.held();
         let find = |FileRange { file, range }: &FileRange| {
-            let (offset, window) = held.by_file.get(file).filter(|_| ranges.len() >= FEWEST_RANGES)?;
+            let (offset, window) = held.by_file.get(file)?;
             let (start, end) = (range.start.checked_sub(*offset)? as usize, (range.end - offset) as usize);
             (end <= window.len()).then(|| window.slice(start..end))
         };

@@ -197,6 +197,7 @@ fn executor_settings(configuration: &Configuration, driver: &Driver) -> Vec<(Str
     entries.extend(driver.settings.shuffle_dir.as_ref().map(|dir| ("howdah.shuffle.dir".into(), dir.to_string())));
     // Between machines LZ4 is quicker than the network.
     if matches!(driver.master, Master::Remote { .. } | Master::Yarn)
+        && driver.settings.shuffle_dir.is_none()
         && configuration.get("howdah.shuffle.compress").is_none()
     {
         entries.push(("howdah.shuffle.compress".into(), "true".into()));
