@@ -1,6 +1,5 @@
 //! The `howdah` program. Its jobs are written with the public API alone, as a user's would be.
 
-mod allocator;
 mod apps;
 mod args;
 mod cp;
@@ -23,8 +22,10 @@ use howdah::{Context, Result};
 use std::io::{self, Write};
 use std::process::ExitCode;
 
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
-    allocator::heed_budget();
     let mut out = Printer::default();
     match Context::builder().take_role().and_then(|()| run(Cli::parse().command, &mut out)) {
         Err(error) if !out.reader_left => {

@@ -5,11 +5,12 @@ use std::sync::{Arc, LazyLock};
 use std::task::{Context, Poll, Wake, Waker};
 use std::thread::{self, Thread};
 use tokio::runtime::{Builder, Handle, Runtime};
+use tokio::task::JoinHandle;
 
 /// Closures get the stack that they would have on the main thread.
 pub const STACK_BYTES: usize = 8 << 20;
-/// In effect no limit. Each running task holds a thread and waits for others to do its file IO, so a pool that tasks
-/// could fill would hang them all. Slots bound the tasks, and threads start only when needed.
+/// In effect no limit. Some work holds a thread while it waits for other work, so a full pool could hang. Slots bound the
+/// tasks, and threads start only when needed.
 const BLOCKING_THREADS: usize = 1 << 20;
 
 /// The runtime of all of Howdah's IO in this process.
@@ -24,6 +25,21 @@ pub fn runtime() -> &'static Handle {
         builder.build().expect("the system starts threads")
     });
     RUNTIME.handle()
+}
+
+/// Runs a task on a thread that does no IO for others.
+///
+/// An allocator keeps some memory for each thread, so tasks must not wander over the many threads of the IO pool.
+pub(crate) fn spawn_task<T: Send + 'static>(task: impl FnOnce() -> T + Send + 'static) -> JoinHandle<T> {
+    static POOL: LazyLock<Runtime> = LazyLock::new(|| {
+        let mut builder = Builder::new_current_thread();
+        builder.thread_name("howdah-task").thread_stack_size(STACK_BYTES).max_blocking_threads(BLOCKING_THREADS);
+        builder.build().expect("a runtime with no driver needs nothing of the system")
+    });
+    POOL.spawn_blocking(|| {
+        let _inside = runtime().enter();
+        task()
+    })
 }
 
 /// Takes all that the system allows, as a JVM does. The usual 1,024 is too few for a large cluster or many slots.

@@ -10,6 +10,7 @@ compile_error!("Howdah needs Linux or macOS; on Windows, use WSL");
 compile_error!("Howdah ends a failed task by unwinding; remove `panic = \"abort\"` from the Cargo profile");
 
 pub mod accumulate;
+mod allocator;
 mod application;
 pub mod blocking;
 mod blocks;

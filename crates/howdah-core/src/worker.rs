@@ -1,7 +1,7 @@
 //! The RDD runtime of one application on one executor: it runs tasks, and answers requests from its peers.
 
 use crate::application::Application;
-use crate::blocking::runtime;
+use crate::blocking::{runtime, spawn_task};
 use crate::cache::Cache;
 use crate::credentials::DriverCredentials;
 use crate::encoding::{self, Data};
@@ -13,7 +13,7 @@ use crate::wire::{
     CONFIGURATION_BLOB, CREDENTIALS_BLOB, CachePiece, Notes, Outcome, PartitionId, Payload, Peer, Request, StagePlan,
     TaskPlan,
 };
-use crate::{Error, Result, classify, lineage, shuffle};
+use crate::{Error, Result, allocator, classify, lineage, shuffle};
 use bytes::Bytes;
 use howdah_hadoop::{Configuration, FileSystems};
 use howdah_shuffle::ShuffleStore;
@@ -91,7 +91,7 @@ impl Worker {
         let executor = application.executor.clone();
         let task = Task::new(application, stage, plan, interrupt.0.clone());
         let work = move || task.run(|| shuffle::return_records(&task, |sink| lineage::encode_root(&task, sink)));
-        let running = runtime().spawn_blocking(move || {
+        let running = spawn_task(move || {
             let _held = slot;
             stacker::maybe_grow(stack, stack, work)
         });
@@ -114,6 +114,9 @@ impl Worker {
         // The driver tracks map outputs, so where they go is its choice alone.
         settings.shuffle_dir.take_if(|_| !chosen_by_driver("howdah.shuffle.dir"));
         let memory = settings.executor_memory.map_or(*memory, |chosen| chosen.min(*memory));
+        if settings.executor_memory.is_some() {
+            allocator::heed_budget(memory, *cores);
+        }
         let file_systems = (self.connectors)(configuration);
         let store = shuffle::shared_store(&settings, &file_systems).await?.unwrap_or_else(|| disk.clone());
         Ok(Arc::new(Application {

@@ -3,7 +3,7 @@
 use crate::{Data, Result};
 use howdah_core::classify;
 use howdah_core::hash::{partition_of, stable_hash};
-use howdah_core::operators::key_bytes;
+use howdah_core::operators::{first_bytes, key_bytes};
 use howdah_core::registry::{Packable, Parcel};
 use serde::{Deserialize, Serialize};
 use std::any::{Any, TypeId};
@@ -71,11 +71,9 @@ pub struct RangePartitioner<K> {
     ascending: bool,
 }
 
-/// The first bytes of a key, as a number that never falls as keys rise.
 #[inline]
 fn prefix(key: &[u8]) -> u64 {
-    let padded = || std::array::from_fn(|index| key.get(index).copied().unwrap_or(0));
-    u64::from_be_bytes(key.first_chunk().copied().unwrap_or_else(padded))
+    u64::from_be_bytes(first_bytes(key))
 }
 
 impl<K: Data> RangePartitioner<K> {

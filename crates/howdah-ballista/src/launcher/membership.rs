@@ -107,7 +107,6 @@ impl Launcher {
             folder: ExecutorFolder::create(&work_dir)?,
             artifacts: settings.artifact_store()?,
             memory,
-            memory_is_set: settings.memory.is_some(),
             memory_overhead: settings.memory_overhead.unwrap_or(LEAST_MEMORY_OVERHEAD.max(memory / 2)),
             settings: conf.entries().into_iter().collect(),
             slots: Arc::new(Semaphore::new(cores as usize)),

@@ -80,7 +80,7 @@ impl Program {
         let mut attempts = 0;
         let (child, socket, output) = loop {
             attempts += 1;
-            match self.spawn(site, &program, working_folder) {
+            match self.spawn(&program, working_folder) {
                 Err(error) if error.kind() == io::ErrorKind::ExecutableFileBusy && attempts < BUSY_ATTEMPTS => {
                     tokio::time::sleep(BUSY_PAUSE).await;
                 }
@@ -94,7 +94,6 @@ impl Program {
 
     fn spawn(
         &self,
-        site: &Site,
         program: &Path,
         working_folder: Option<&Path>,
     ) -> io::Result<(Child, tokio::net::UnixStream, [PipeReader; 2])> {
@@ -105,10 +104,6 @@ impl Program {
         command.arg0(&self.launch.command[0]).args(&self.launch.command[1..]).env(child::VARIABLE, "1");
         for name in WITHHELD {
             command.env_remove(name);
-        }
-        if site.machine.memory_is_set {
-            // mimalloc keeps freed memory for a second, in which a job that spills frees several times its budget.
-            command.env("MIMALLOC_PURGE_DELAY", "2");
         }
         if let Some(folder) = working_folder {
             let absolute = |name| Some((name, std::path::absolute(std::env::var_os(name)?).ok()?));

@@ -19,8 +19,6 @@ pub(super) struct Machine {
     pub(super) artifacts: ArtifactStore,
     /// What the slots share.
     pub(super) memory: u64,
-    /// Whether someone chose that size, and so expects it to be kept closely.
-    pub(super) memory_is_set: bool,
     /// What a child may take beyond that before it is killed.
     pub(super) memory_overhead: u64,
     pub(super) settings: HashMap<String, String>,

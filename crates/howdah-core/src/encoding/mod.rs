@@ -5,6 +5,8 @@
 mod compact;
 mod symmetry;
 
+pub use self::symmetry::OPAQUE;
+
 use self::compact::{Reader, Writer};
 use crate::records::{OrRaise, raise};
 use crate::{Error, Result, classify, described, footprint};
@@ -47,6 +49,13 @@ impl<'de, T: DeserializeOwned> Deserialize<'de> for SelfDescribing<T> {
         let described = Bytes::deserialize(deserializer)?;
         described::from_bytes(&described).map(Self).map_err(serde::de::Error::custom)
     }
+}
+
+/// Most text is ASCII, and that test is several times quicker than the general one.
+#[inline]
+pub(crate) fn as_text(bytes: &[u8]) -> Option<&str> {
+    // SAFETY: ASCII is UTF-8.
+    if bytes.is_ascii() { Some(unsafe { str::from_utf8_unchecked(bytes) }) } else { str::from_utf8(bytes).ok() }
 }
 
 #[cold]

@@ -12,7 +12,7 @@ use std::fmt::Error as Doubt;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 /// The name of a newtype whose content encodes itself as bytes, which a walk would have it do once more.
-const OPAQUE: &str = "howdah::Opaque";
+pub const OPAQUE: &str = "howdah::Opaque";
 const SLOTS: usize = 4096;
 /// A shape that finds no slot is tried on every value, which is only slower.
 const MOST_PROBES: usize = 16;

@@ -23,6 +23,12 @@ pub fn key_bytes<K: 'static>(key: &K) -> Option<&[u8]> {
         .or_else(|| key.downcast_ref::<bytes::Bytes>().map(|bytes| &bytes[..]))
 }
 
+/// The start of a key, padded with zeros. It never falls as keys rise.
+#[inline]
+pub fn first_bytes<const N: usize>(key: &[u8]) -> [u8; N] {
+    key.first_chunk().copied().unwrap_or_else(|| std::array::from_fn(|index| key.get(index).copied().unwrap_or(0)))
+}
+
 /// From the top: a digit of a key padded with zeros, a byte for the digit's length, and the index of the pair.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Tag(u128);
@@ -30,8 +36,7 @@ struct Tag(u128);
 impl Tag {
     #[inline]
     fn new(rest_of_key: &[u8], ascending: bool, index: usize) -> Self {
-        let padded = || std::array::from_fn(|index| rest_of_key.get(index).copied().unwrap_or(0));
-        let digit = u128::from_be_bytes(rest_of_key.first_chunk().copied().unwrap_or_else(padded)) >> 40;
+        let digit = u128::from_be_bytes(first_bytes(rest_of_key)) >> 40;
         let order = digit << 8 | rest_of_key.len().min(DIGIT_BYTES) as u128;
         Self((if ascending { order } else { !order }) << 32 | index as u128)
     }

@@ -1,13 +1,12 @@
 //! Puts entries in the order of their keys' hashes. Hashes are spread evenly, so counting can replace comparing.
 
-use super::prefetch;
+use super::push_to_one_of_many;
 use crate::hash::stable_hash;
 use std::hash::Hash;
 use std::num::NonZeroU64;
 
 const BUCKET_BITS: u32 = 8;
 const CHUNK_BYTES: usize = 8 << 10;
-const WRITE_AHEAD: usize = 128;
 /// Up to this many counters stay in the processor's cache.
 const MOST_SLOT_BITS: u32 = 16;
 
@@ -24,7 +23,7 @@ pub(super) fn rank_of<K: Hash>(key: &K) -> Rank {
 /// in the processor's cache when it is read.
 pub(super) struct Buckets<K, V>(Box<[Bucket<K, V>; 1 << BUCKET_BITS]>);
 
-/// None is `None`. The type lets a sorted copy be filled in any order.
+/// Every entry is `Some`, except in a sorted copy while it is being filled, in any order.
 type Chunk<K, V> = Vec<Option<Entry<K, V>>>;
 
 /// It grows by chunks, which copies nothing.
@@ -46,9 +45,7 @@ impl<K, V> Buckets<K, V> {
         if bucket.last.len() == bucket.last.capacity() {
             bucket.add_chunk();
         }
-        // The processor cannot follow so many streams by itself.
-        prefetch(bucket.last.as_ptr_range().end.wrapping_byte_add(WRITE_AHEAD));
-        bucket.last.push(Some(entry));
+        push_to_one_of_many(&mut bucket.last, Some(entry));
     }
 
     /// The entries by rank. Those of one rank keep their order.

@@ -27,11 +27,7 @@ mod sealed {
 
         #[inline]
         fn from_bytes(bytes: &[u8]) -> &Self {
-            match bytes.is_ascii() {
-                // SAFETY: ASCII is UTF-8.
-                true => unsafe { str::from_utf8_unchecked(bytes) },
-                false => str::from_utf8(bytes).expect("the key was emitted as text"),
-            }
+            crate::encoding::as_text(bytes).expect("the key was emitted as text")
         }
     }
 

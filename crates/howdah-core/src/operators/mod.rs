@@ -17,7 +17,7 @@ mod sort;
 mod spool;
 mod table;
 
-pub use by_bytes::key_bytes;
+pub use by_bytes::{first_bytes, key_bytes};
 pub use combine::{Combiner, combine_fully, combine_partly};
 pub use emitter::{EmitKey, Emitter, combine_emitted};
 pub use group::{Groups, Values};
@@ -33,6 +33,14 @@ fn prefetch<T>(_address: *const T) {
     unsafe {
         std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_address.cast());
     }
+}
+
+/// Pushes to one of more lists than the processor can follow by itself.
+#[inline]
+fn push_to_one_of_many<T>(list: &mut Vec<T>, item: T) {
+    const WRITE_AHEAD: usize = 128;
+    prefetch(list.as_ptr_range().end.wrapping_byte_add(WRITE_AHEAD));
+    list.push(item);
 }
 
 #[cfg(test)]

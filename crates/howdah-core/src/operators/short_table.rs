@@ -3,8 +3,8 @@
 //! In a large table, a probe waits longer for its page than for its cache line, and a prefetch does not hide that. So
 //! the table is in parts. Pairs queue by part, and each queue is inserted in one go, into the few pages of its part.
 
-use super::prefetch;
 use super::short_key::ShortKey;
+use super::{prefetch, push_to_one_of_many};
 
 const PART_BITS: u32 = 6;
 const FIRST_SLOTS: usize = 4;
@@ -42,8 +42,7 @@ impl<V> ShortTable<V> {
         let part = (key.hash() >> (u32::BITS - PART_BITS)) as usize;
         let queue = &mut self.parts[part].queue;
         let room = queue.capacity();
-        prefetch(queue.as_ptr_range().end.wrapping_byte_add(128));
-        queue.push((key, value));
+        push_to_one_of_many(queue, (key, value));
         (queue.len() >= room).then_some(part)
     }
 

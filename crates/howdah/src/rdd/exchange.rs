@@ -1,7 +1,7 @@
 //! The shuffle, and the choice of whether and how to make one.
 
 use super::transform::Keys;
-use crate::driver::{Edge, Node, Origin, Shuffle};
+use crate::driver::{Driver, Edge, Node, Origin, Shuffle};
 use crate::{
     Context, CustomRdd, Data, Dependency, IntoPartitioner, Key, Partitioning, Rdd, Records, Result, TaskContext,
 };
@@ -20,6 +20,11 @@ const ENOUGH_REDUCERS: usize = 2000;
 pub(super) fn default_reducers(maps: usize) -> usize {
     let maps = maps.max(1);
     maps.min((USUAL_BLOCKS / maps).max(ENOUGH_REDUCERS)).min(MAX_BLOCKS / maps).max(1)
+}
+
+/// The same, unless the job has a default of its own.
+fn default_partitions(driver: &Driver, maps: usize) -> usize {
+    driver.settings.default_parallelism.unwrap_or(default_reducers(maps))
 }
 
 #[derive(Serialize, Deserialize)]
@@ -131,8 +136,7 @@ impl Wanted {
 
     /// What it would be for an input of `maps` partitions that has no partitioner.
     pub(crate) fn or_for_maps<K: Key>(&self, context: &Context, maps: usize) -> Self {
-        let default = context.driver.settings.default_parallelism.unwrap_or(default_reducers(maps));
-        Self(Some(self.or_else(|| IntoPartitioner::<K>::into_partitioner(default))))
+        Self(Some(self.or_else(|| IntoPartitioner::<K>::into_partitioner(default_partitions(&context.driver, maps)))))
     }
 
     /// Spark's rule: take the largest partitioner among the inputs, unless it has far too few partitions.
@@ -140,7 +144,7 @@ impl Wanted {
         self.or_else(|| {
             let bodies = inputs.iter().map(|input| input.body()).collect::<Result<Vec<_>>>()?;
             let most = bodies.iter().map(|body| body.layout.partitions()).max().unwrap_or(0);
-            let default = inputs[0].driver.settings.default_parallelism.unwrap_or(default_reducers(most));
+            let default = default_partitions(&inputs[0].driver, most);
             let largest = bodies
                 .iter()
                 .rev()

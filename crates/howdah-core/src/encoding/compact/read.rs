@@ -1,4 +1,5 @@
 use super::{Outcome, Unfit};
+use crate::encoding::as_text;
 use serde::de::{self, DeserializeSeed, IntoDeserializer, Visitor};
 
 /// Takes values from the front of some bytes.
@@ -49,11 +50,7 @@ impl<'de> Reader<'de> {
 
     #[inline]
     fn text(&mut self) -> Outcome<&'de str> {
-        match self.bytes()? {
-            // SAFETY: ASCII is UTF-8. This test is several times quicker than the general one.
-            ascii if ascii.is_ascii() => Ok(unsafe { str::from_utf8_unchecked(ascii) }),
-            bytes => str::from_utf8(bytes).map_err(|_| Unfit::OutOfRange),
-        }
+        as_text(self.bytes()?).ok_or(Unfit::OutOfRange)
     }
 }
 
