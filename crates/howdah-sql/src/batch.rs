@@ -1,9 +1,9 @@
 //! Rows as they pass between tasks.
 
+use std::fmt;
 use std::io::{Cursor, Read, Seek};
 use std::sync::Arc;
 
-use bytes::Bytes;
 use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::{Field, FieldRef, Schema, SchemaRef};
 use datafusion::arrow::error::ArrowError;
@@ -13,6 +13,8 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 
 use crate::dialect::{Zone, cast};
 
+/// The task's encoding knows this name, and does not look for structs inside, which would encode the rows twice.
+pub const OPAQUE: &str = "howdah::Opaque";
 /// More than a table's types and a query's expressions together can nest.
 const DEEPEST_TYPE: usize = 10_000;
 /// Room for the schema and the padding of most batches.
@@ -62,16 +64,11 @@ pub(super) fn bytes_of(batch: &RecordBatch) -> Result<usize, ArrowError> {
     batch.columns().iter().map(|column| column.to_data().get_slice_memory_size()).sum()
 }
 
-/// The task's encoding knows this name, and does not look for structs inside, which would encode the rows twice.
-#[derive(Serialize, Deserialize)]
-#[serde(rename = "howdah::Opaque")]
-struct Opaque<T>(T);
-
 struct Ipc<'a>(&'a Batch);
 
 impl Serialize for Batch {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        Opaque(Ipc(self)).serialize(serializer)
+        serializer.serialize_newtype_struct(OPAQUE, &Ipc(self))
     }
 }
 
@@ -83,9 +80,27 @@ impl Serialize for Ipc<'_> {
 
 impl<'de> Deserialize<'de> for Batch {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let Opaque::<Bytes>(bytes) = Opaque::deserialize(deserializer)?;
-        let mut reader = read_ipc(Cursor::new(bytes)).map_err(de::Error::custom)?;
-        let batch = reader.next().transpose().map_err(de::Error::custom)?;
-        Ok(batch.map_or_else(|| Self::empty(reader.schema()), Self))
+        deserializer.deserialize_newtype_struct(OPAQUE, IpcVisitor)
+    }
+}
+
+/// Reads the bytes where they lie.
+struct IpcVisitor;
+
+impl<'de> de::Visitor<'de> for IpcVisitor {
+    type Value = Batch;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("an Arrow IPC file")
+    }
+
+    fn visit_newtype_struct<D: Deserializer<'de>>(self, deserializer: D) -> Result<Batch, D::Error> {
+        deserializer.deserialize_bytes(self)
+    }
+
+    fn visit_bytes<E: de::Error>(self, bytes: &[u8]) -> Result<Batch, E> {
+        let mut reader = read_ipc(Cursor::new(bytes)).map_err(E::custom)?;
+        let batch = reader.next().transpose().map_err(E::custom)?;
+        Ok(batch.map_or_else(|| Batch::empty(reader.schema()), Batch))
     }
 }

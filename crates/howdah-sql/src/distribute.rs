@@ -17,7 +17,7 @@ use datafusion::physical_plan::sorts::sort::SortExec;
 use datafusion::physical_plan::sorts::sort_preserving_merge::SortPreservingMergeExec;
 use datafusion::physical_plan::{ExecutionPlanProperties, Partitioning, replace_children_if_necessary};
 
-use crate::execution::{Plan, partitions};
+use crate::execution::{Plan, gather, partitions};
 
 /// The most rows that a sort under a limit keeps in a heap, which cannot spill.
 const MOST_TOP_ROWS: usize = 10_000;
@@ -93,10 +93,6 @@ fn rewrite(node: Plan) -> Result<Plan> {
         return broadcast_left(&node, ends_with_left_rows(join.join_type()));
     }
     if node.is::<CrossJoinExec>() { broadcast_left(&node, false) } else { Ok(node) }
-}
-
-fn gather(plan: &Plan) -> Plan {
-    if plan.is::<CoalescePartitionsExec>() { plan.clone() } else { Arc::new(CoalescePartitionsExec::new(plan.clone())) }
 }
 
 /// Whether a left row's fate is known only after every right row has been seen.

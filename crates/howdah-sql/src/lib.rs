@@ -27,7 +27,7 @@ mod stage;
 mod table;
 mod write;
 
-pub use batch::Batch;
+pub use batch::{Batch, OPAQUE};
 pub use datafusion::common::ScalarValue;
 pub use error::{Error, Result};
 pub use execution::{Measurement, Outline};

@@ -30,11 +30,16 @@ impl Session {
     }
 
     pub(crate) fn stage(&self, plan: Arc<dyn ExecutionPlan>) -> Result<Stage> {
-        Stage::last(&distribute::make_partitions_independent(plan)?, &self.settings, None)
+        Stage::last(&self.distributed(plan)?, &self.settings, None)
+    }
+
+    fn distributed(&self, plan: Arc<dyn ExecutionPlan>) -> Result<Arc<dyn ExecutionPlan>> {
+        let broadcast_bytes = self.state.config_options().optimizer.hash_join_single_partition_threshold;
+        Ok(execution::add_key_filters(distribute::make_partitions_independent(plan)?, broadcast_bytes)?)
     }
 
     async fn analyze(&self, plan: &LogicalPlan, whole_csv_files: bool) -> Result<Planned> {
-        let plan = distribute::make_partitions_independent(self.physical_plan(plan, whole_csv_files).await?)?;
+        let plan = self.distributed(self.physical_plan(plan, whole_csv_files).await?)?;
         let mut outline = Outline::default();
         Ok(Planned::Analyze(Stage::last(&plan, &self.settings, Some(&mut outline))?, outline))
     }

@@ -1,10 +1,10 @@
 //! Cuts a plan into stages wherever its partitions meet.
 
+use std::collections::HashMap;
 use std::ops::Range;
+use std::sync::Arc;
 
 use bytes::Bytes;
-use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
-use datafusion::physical_plan::repartition::RepartitionExec;
 use datafusion::physical_plan::union::UnionExec;
 use datafusion::physical_plan::{ExecutionPlanProperties, Partitioning};
 use howdah_hadoop::input::InputSplit;
@@ -12,13 +12,15 @@ use serde::{Deserialize, Serialize};
 
 use super::error::refuse;
 use super::execution::wire::{Encoder, Id};
-use super::execution::{Outline, Plan, partitions};
+use super::execution::{Outline, Plan, is_exchange, partitions};
 use super::input::{InputExec, Leaf, ServedRows};
 use super::settings::Settings;
 use super::{Result, Scan};
 
 /// A part of a query that runs as one task for each partition.
 pub struct Stage {
+    /// Its number within the query.
+    pub number: usize,
     /// What each task runs.
     pub plan: StagePlan,
     /// How many tasks there are.
@@ -57,6 +59,8 @@ pub enum Source {
     Served(ServedRows),
     /// An earlier stage, shuffled into this many partitions.
     Shuffle(Stage, usize),
+    /// The same as the `Shuffle` of the stage with this number, which comes sooner in a walk of inputs, depth first.
+    Again(usize),
 }
 
 /// The tasks of a stage that read an input or run an operator.
@@ -87,7 +91,8 @@ impl Readers {
 impl Stage {
     /// The stage that gives the rows of `plan`. With an `outline`, operators are listed there and will be measured.
     pub(super) fn last(plan: &Plan, settings: &Settings, outline: Option<&mut Outline>) -> Result<Self> {
-        Cutter { settings, outline, stages: 0 }.stage(plan, &Partitioning::UnknownPartitioning(1))
+        Cutter { settings, outline, stages: 0, exchanges: HashMap::new() }
+            .stage(plan, &Partitioning::UnknownPartitioning(1))
     }
 }
 
@@ -95,6 +100,8 @@ struct Cutter<'a> {
     settings: &'a Settings,
     outline: Option<&'a mut Outline>,
     stages: usize,
+    /// The stage below each exchange so far, by the address of its node.
+    exchanges: HashMap<*const (), usize>,
 }
 
 /// A stage that is being encoded.
@@ -118,21 +125,24 @@ impl Cutter<'_> {
         };
         let ((pieces, nodes), measured_as) = (draft.encoder.finish(), self.outline.is_some().then_some(draft.number));
         let encoded = StagePlan { pieces, root, nodes, shuffle, measured_as, settings: self.settings.clone() };
-        Ok(Stage { plan: encoded, partitions: partitions(plan), inputs: draft.inputs })
+        Ok(Stage { number: draft.number, plan: encoded, partitions: partitions(plan), inputs: draft.inputs })
     }
 
     /// Encodes `node`, with inputs in place of the nearest scans and exchanges. Also says whether it may have sorted
     /// rows, even by a column that has since been dropped.
     fn cut(&mut self, node: &Plan, readers: Readers, depth: usize, draft: &mut Draft) -> Result<(Id, bool)> {
-        let is_exchange = node.is::<RepartitionExec>() || node.is::<CoalescePartitionsExec>();
-        let earlier_stage = is_exchange.then_some(self.stages);
+        let earlier_stage =
+            is_exchange(node).then(|| *self.exchanges.entry(Arc::as_ptr(node).cast()).or_insert(self.stages));
         let source = match node.downcast_ref::<InputExec>().map(|input| &input.leaf) {
             Some(Leaf::Files(scan, splits)) => Some(Source::Scan(scan.clone(), splits.clone())),
             Some(Leaf::Served(rows)) => Some(Source::Served(rows.clone())),
-            None if is_exchange => {
-                Some(Source::Shuffle(self.stage(node.children()[0], node.output_partitioning())?, partitions(node)))
-            }
-            None => None,
+            None => match earlier_stage {
+                Some(number) if number < self.stages => Some(Source::Again(number)),
+                Some(_) => {
+                    Some(Source::Shuffle(self.stage(node.children()[0], node.output_partitioning())?, partitions(node)))
+                }
+                None => None,
+            },
         };
         let mut is_sorted = node.output_ordering().is_some();
         let id = match source {

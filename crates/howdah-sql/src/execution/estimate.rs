@@ -12,6 +12,10 @@ use datafusion::physical_plan::filter::FilterExec;
 use datafusion::physical_plan::joins::{CrossJoinExec, HashJoinExec, NestedLoopJoinExec};
 use datafusion::physical_plan::operator_statistics::{ExtendedStatistics, StatisticsProvider, StatisticsResult};
 
+use super::Plan;
+use super::key_filter::KeyFilterExec;
+use crate::input::InputExec;
+
 /// The share of rows that a condition is taken to keep, as DataFusion has it.
 const SELECTIVITY: f64 = 0.2;
 /// However many filters it has met, a table is taken to keep this share, since they may well overlap.
@@ -21,10 +25,10 @@ const LEAST_KEPT: f64 = 0.01;
 pub(super) struct Estimator;
 
 #[derive(Clone, Copy)]
-struct Size {
-    rows: f64,
+pub(super) struct Size {
+    pub(super) rows: f64,
     /// What share they are of the rows that there would be with no filter.
-    kept: f64,
+    pub(super) kept: f64,
     bytes_per_value: f64,
 }
 
@@ -68,11 +72,11 @@ impl Size {
 }
 
 /// `None` if an input's size is not known.
-fn size_of_output(plan: &dyn ExecutionPlan, inputs: &[ExtendedStatistics]) -> Option<Size> {
+fn size_of_output(plan: &dyn ExecutionPlan, inputs: impl Iterator<Item = Option<Size>>) -> Option<Size> {
     if plan.downcast_ref::<AggregateExec>().is_some_and(|aggregate| aggregate.group_expr().is_empty()) {
         return Some(Size { rows: 1.0, kept: 1.0, bytes_per_value: 16.0 });
     }
-    let inputs = inputs.iter().map(Size::of).collect::<Option<Vec<_>>>()?;
+    let inputs = inputs.collect::<Option<Vec<_>>>()?;
     let join = (plan.downcast_ref::<HashJoinExec>().map(|join| (*join.join_type(), true)))
         .or_else(|| plan.downcast_ref::<NestedLoopJoinExec>().map(|join| (*join.join_type(), false)))
         .or_else(|| plan.is::<CrossJoinExec>().then_some((JoinType::Inner, false)));
@@ -84,13 +88,24 @@ fn size_of_output(plan: &dyn ExecutionPlan, inputs: &[ExtendedStatistics]) -> Op
     Some(Size { rows: plan.fetch().map_or(size.rows, |limit| size.rows.min(limit as f64)), ..size })
 }
 
+/// The same guess for a finished plan, which may have filters of keys.
+pub(super) fn size_of(plan: &Plan) -> Option<Size> {
+    match (plan.downcast_ref::<InputExec>(), plan.downcast_ref::<KeyFilterExec>()) {
+        (Some(scan), _) => Size::of(&ExtendedStatistics::new_arc(scan.statistics.clone())),
+        (_, Some(filter)) => Some(size_of(filter.rows())?.keeping(filter.kept)),
+        _ => size_of_output(&**plan, plan.children().into_iter().map(size_of)),
+    }
+}
+
 impl StatisticsProvider for Estimator {
     fn compute_statistics(&self, plan: &dyn ExecutionPlan, inputs: &[ExtendedStatistics]) -> Result<StatisticsResult> {
         if inputs.is_empty() {
             return Ok(StatisticsResult::Delegate);
         }
         let unknown = Statistics::new_unknown(&plan.schema());
-        let Some(size) = size_of_output(plan, inputs) else { return Ok(StatisticsResult::Computed(unknown.into())) };
+        let Some(size) = size_of_output(plan, inputs.iter().map(Size::of)) else {
+            return Ok(StatisticsResult::Computed(unknown.into()));
+        };
         let bytes = size.rows * size.bytes_per_value * unknown.column_statistics.len() as f64;
         let known = unknown.with_num_rows(Precision::Inexact(size.rows.ceil() as usize));
         let mut estimate = ExtendedStatistics::new(known.with_total_byte_size(Precision::Inexact(bytes as usize)));

@@ -4,6 +4,7 @@ mod adapter;
 mod distinct;
 mod estimate;
 mod join;
+mod key_filter;
 mod measure;
 mod memory;
 mod spill_file;
@@ -19,10 +20,13 @@ use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::optimizer::single_distinct_to_groupby::SingleDistinctToGroupBy;
 use datafusion::optimizer::{Optimizer, OptimizerRule};
+use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
 use datafusion::physical_plan::operator_statistics::StatisticsRegistry;
+use datafusion::physical_plan::repartition::RepartitionExec;
 use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
 
 pub(crate) use adapter::batch;
+pub(crate) use key_filter::add_key_filters;
 pub(crate) use measure::Meter;
 pub use measure::{Measurement, Outline};
 pub(crate) use memory::Workspace;
@@ -31,6 +35,15 @@ pub(crate) type Plan = Arc<dyn ExecutionPlan>;
 
 pub(crate) fn partitions(plan: &Plan) -> usize {
     plan.output_partitioning().partition_count()
+}
+
+/// Whether partitions meet in `plan`, so that a stage ends below it.
+pub(crate) fn is_exchange(plan: &Plan) -> bool {
+    plan.is::<RepartitionExec>() || plan.is::<CoalescePartitionsExec>()
+}
+
+pub(crate) fn gather(plan: &Plan) -> Plan {
+    if plan.is::<CoalescePartitionsExec>() { plan.clone() } else { Arc::new(CoalescePartitionsExec::new(plan.clone())) }
 }
 
 /// Chooses the rules, in the driver's session and in that of the tasks.

@@ -1,7 +1,10 @@
 //! Functions of text. Positions count characters, from 1.
 
 use std::ops::Range;
+use std::sync::Arc;
 
+use datafusion::arrow::array::{ArrayRef, AsArray, Int32Array};
+use datafusion::arrow::compute::kernels;
 use datafusion::arrow::datatypes::DataType;
 use itertools::Itertools;
 
@@ -15,7 +18,7 @@ pub(super) fn define(functions: &mut Scalars) {
     functions.add("upper ucase", "string -> string", |r| ok(r.text(0).to_uppercase()));
     functions.add("lower lcase", "string -> string", |r| ok(r.text(0).to_lowercase()));
     functions.add("initcap", "string -> string", |r| ok(r.text(0).split(' ').map(capitalized).join(" ")));
-    functions.add("length len char_length character_length", "string|binary -> int", |r| ok(length(r.get(0))));
+    functions.add_columnar("length len char_length character_length", "string|binary -> int", |it, _| lengths(&it[0]));
     functions.add("octet_length", "string|binary -> int", |r| ok(r.bytes(0).len()));
     functions.add("bit_length", "string|binary -> int", |r| ok(r.bytes(0).len() * 8));
     functions.add("ascii", "string -> int", |r| ok(r.text(0).chars().next().map_or(0, u32::from)));
@@ -185,6 +188,13 @@ fn copies(count: i64, bytes: usize) -> Outcome<usize> {
 
 fn length(value: &Value) -> usize {
     if let Value::Text(text) = value { text.chars().count() } else { value.bytes().len() }
+}
+
+fn lengths(values: &ArrayRef) -> Outcome<ArrayRef> {
+    Ok(match values.as_string_opt::<i32>().filter(|texts| !texts.is_ascii()) {
+        Some(texts) => Arc::new(Int32Array::from_iter(texts.iter().map(|text| Some(text?.chars().count() as i32)))),
+        None => kernels::length::length(values)?,
+    })
 }
 
 /// Where the character with this index from 0 starts, or else the end.

@@ -15,8 +15,21 @@ type Routed = (usize, Batch);
 /// Where tasks say what their operators did, for `EXPLAIN ANALYZE`.
 type Measured = Option<Accumulator<Vec<Measurement>>>;
 
+/// The output of each stage so far, with its rank among the inputs of a reader.
+type Shuffles = HashMap<usize, (u8, Rdd<Routed>)>;
+
 /// The rows of `stage`, with all that it reads as its lineage.
 pub(super) fn rdd(context: &Context, origin: Origin, stage: Stage, measured: &Measured) -> Result<Rdd<Routed>> {
+    rdd_sharing(context, origin, stage, measured, &mut Shuffles::new())
+}
+
+fn rdd_sharing(
+    context: &Context,
+    origin: Origin,
+    stage: Stage,
+    measured: &Measured,
+    shuffles: &mut Shuffles,
+) -> Result<Rdd<Routed>> {
     let (mut inputs, mut reads) = (Vec::new(), Vec::new());
     for input in stage.inputs {
         // A task is placed by its first dependency, so scans go first and what every task reads goes last.
@@ -24,10 +37,12 @@ pub(super) fn rdd(context: &Context, origin: Origin, stage: Stage, measured: &Me
             Source::Scan(scan, splits) => (0, Rdd::define(context, origin, ScanRdd { scan, splits })),
             Source::Served(served) => (0, super::service::routed(&served, origin)),
             Source::Shuffle(earlier, reducers) => {
-                let routed = deep(|| rdd(context, origin, earlier, measured))?;
-                let rank = if reducers > 1 { 1 } else { 2 };
-                (rank, routed.exchange(origin, (reducers, None), (), |(), _| Ok(|batch: &Routed| batch.0))?)
+                let (number, rank) = (earlier.number, if reducers > 1 { 1 } else { 2 });
+                let routed = deep(|| rdd_sharing(context, origin, earlier, measured, shuffles))?;
+                let rows = routed.exchange(origin, (reducers, None), (), |(), _| Ok(|batch: &Routed| batch.0))?;
+                shuffles.entry(number).or_insert((rank, rows)).clone()
             }
+            Source::Again(number) => shuffles[&number].clone(),
         };
         reads.push((rank, inputs.len(), input.readers));
         inputs.push(Parent::new(&rows));
@@ -133,5 +148,13 @@ impl Feeder {
                 }
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_encoding_knows_the_name_that_batches_give() {
+        assert_eq!(howdah_sql::OPAQUE, howdah_core::encoding::OPAQUE);
     }
 }

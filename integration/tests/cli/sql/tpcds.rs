@@ -12,6 +12,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 const SCALE: f64 = 0.05;
+/// Joins are then shuffled and filtered by keys, as those of large tables are.
+const AS_IF_LARGE: &str = "-Ddatafusion.optimizer.hash_join_single_partition_threshold=2000";
 const PROJECT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
 const PROGRAM: &str = "integration/spark/tpcds/Answers.java";
 
@@ -58,7 +60,7 @@ impl Answer {
     }
 
     /// How Howdah's answer differs, if it does.
-    fn check(&self, tables: &Path) -> Result<(), String> {
+    fn check(&self, tables: &Path, options: &[&str]) -> Result<(), String> {
         let words: Vec<_> = self.query.split(|c: char| !c.is_alphanumeric() && c != '_').collect();
         let mut statements = String::new();
         for table in std::fs::read_dir(tables).unwrap().map(|entry| entry.unwrap().path()) {
@@ -68,7 +70,7 @@ impl Answer {
             }
         }
         let run = |statement: &str| {
-            let output = command(&(statements.replace('"', "'") + statement), &[]).output().unwrap();
+            let output = command(&(statements.replace('"', "'") + statement), options).output().unwrap();
             if !output.status.success() {
                 return Err(String::from_utf8_lossy(&output.stderr).trim().to_owned());
             }
@@ -110,7 +112,8 @@ fn every_query_gives_the_types_and_rows_that_spark_does() {
         let answer: Answer = serde_json::from_slice(&std::fs::read(&file).unwrap()).unwrap();
         with_rows += usize::from(answer.count > 0);
         if chosen.as_ref().is_none_or(|chosen| chosen.split(',').any(|wanted| wanted == name)) {
-            let outcome = answer.check(&folder.join("tables"));
+            let check = |options| answer.check(&folder.join("tables"), options);
+            let outcome = check(&[]).and_then(|()| check(&[AS_IF_LARGE]));
             println!("{name}: {outcome:?}");
             wrong.extend(outcome.err().map(|difference| format!("{name}: {difference}")));
         }

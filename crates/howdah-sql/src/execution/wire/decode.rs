@@ -84,6 +84,10 @@ impl<'a> Decoder<'a> {
                 let partition = if shape.partitions == 1 { 0 } else { partition };
                 self.one_after_another(branches.into_iter(), partition, &shape)?
             }
+            Operator::KeyFilter { step, children } => {
+                let children = children.into_iter().map(|id| self.operator(id, partition));
+                step.node(children.collect::<Result<_>>()?, workspace.clone())
+            }
             Operator::Other { message, children, schemas, keeps_order } => {
                 let children = children.into_iter().map(|(id, order)| {
                     let child = self.operator(id, partition)?;

@@ -26,6 +26,7 @@ use serde::Serialize;
 use super::functions::FunctionCodec;
 use super::{Expression, Id, Operator, Order, Shape, schemas_of, type_of};
 use crate::Batch;
+use crate::execution::key_filter::KeyFilterExec;
 use crate::execution::{Plan, partitions};
 
 /// A level of an expression is up to three of protobuf's.
@@ -60,6 +61,9 @@ impl Encoder {
         }
         if node.is::<InterleaveExec>() {
             return self.put(&Operator::Interleave { branches: children, shape: shape_of(node) });
+        }
+        if let Some(filter) = node.downcast_ref::<KeyFilterExec>() {
+            return self.put(&Operator::KeyFilter { step: filter.step.clone(), children });
         }
         self.children.replace(node.children().into_iter().cloned().map(Some).collect());
         let mut message = PhysicalPlanNode::try_from_physical_plan_with_converter(node.clone(), &FunctionCodec, self)?;

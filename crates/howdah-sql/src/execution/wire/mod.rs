@@ -14,6 +14,7 @@ use datafusion_proto::protobuf::physical_plan_node::PhysicalPlanType;
 use datafusion_proto::protobuf::{ArrowType, PhysicalExprNode, PhysicalPlanNode, Schema};
 use serde::{Deserialize, Serialize};
 
+use super::key_filter::Step;
 use crate::Batch;
 
 pub(crate) use decode::Decoder;
@@ -37,6 +38,10 @@ enum Operator {
     Interleave {
         branches: Vec<Id>,
         shape: Shape,
+    },
+    KeyFilter {
+        step: Step,
+        children: Vec<Id>,
     },
     /// One of DataFusion's own, less its children and its schemas.
     Other {

@@ -49,6 +49,14 @@ pub(super) trait Fold: Copy + Send + Sync + 'static {
     fn saved_types(self, setup: &Setup) -> Vec<DataType>;
     fn save(self, state: Self::State, saved: &mut Vec<Value<'static>>, setup: &Setup);
     fn merge(self, state: &mut Self::State, saved: &[Value], setup: &Setup) -> Outcome<()>;
+    /// What `save` would give for each state, if it has a quicker way.
+    fn save_columns(self, _: &[Self::State], _: &Setup) -> Option<Vec<ArrayRef>> {
+        None
+    }
+    /// Merges whole columns, more quickly than `merge` would. False if it has no such way.
+    fn merge_columns(self, _: &mut [Self::State], _: &[ArrayRef], _: &[usize]) -> bool {
+        false
+    }
     fn finish(self, state: &Self::State, setup: &Setup) -> Outcome<Value<'static>>;
     /// This is asked twice for each row, so it must not walk through a collection.
     fn heap_bytes(_: &Self::State) -> usize {
@@ -121,6 +129,9 @@ impl<F: Fold> Groups<F> {
     }
 
     fn saved(&self, states: Vec<F::State>) -> Result<Vec<ArrayRef>> {
+        if let Some(columns) = self.fold.save_columns(&states, &self.setup) {
+            return Ok(columns);
+        }
         let (mut builders, mut saved) =
             (Vec::from_iter(self.fold.saved_types(&self.setup).iter().map(Builder::new)), Vec::new());
         for state in states {
@@ -151,6 +162,9 @@ impl<F: Fold> GroupsAccumulator for Groups<F> {
 
     fn merge_batch(&mut self, arrays: &[ArrayRef], groups: &[usize], count: usize) -> Result<()> {
         self.states.resize_with(count, Default::default);
+        if self.fold.merge_columns(&mut self.states, arrays, groups) {
+            return Ok(());
+        }
         self.feed(arrays, groups.iter().copied(), None, F::merge)
     }
 

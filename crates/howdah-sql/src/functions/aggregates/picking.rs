@@ -2,6 +2,7 @@
 
 use std::cmp::Ordering;
 
+use datafusion::arrow::array::Array;
 use datafusion::arrow::datatypes::DataType;
 
 use super::Aggregates;
@@ -10,13 +11,16 @@ use crate::functions::fault::Outcome;
 use crate::functions::value::Value;
 
 pub(super) fn define(aggregates: &mut Aggregates) {
-    aggregates.add("min", "T -> T", Combine(|old, new| new.compare(old).is_lt().then(|| new.owned())));
-    aggregates.add("max", "T -> T", Combine(|old, new| new.compare(old).is_gt().then(|| new.owned())));
-    aggregates.add("bool_and every", "boolean -> boolean", Combine(|_, new| (!new.is_true()).then_some(false.into())));
-    aggregates.add("bool_or any some", "boolean -> boolean", Combine(|_, new| new.is_true().then_some(true.into())));
-    aggregates.add("bit_and", "integer -> $0", Combine(|old, new| Some((old.int() & new.int()).into())));
-    aggregates.add("bit_or", "integer -> $0", Combine(|old, new| Some((old.int() | new.int()).into())));
-    aggregates.add("bit_xor", "integer -> $0", Combine(|old, new| Some((old.int() ^ new.int()).into())));
+    let least = Combine(|old, new| new.compare(old).is_lt().then(|| new.owned()), Some(Ordering::Less));
+    let greatest = Combine(|old, new| new.compare(old).is_gt().then(|| new.owned()), Some(Ordering::Greater));
+    aggregates.add("min", "T -> T", least);
+    aggregates.add("max", "T -> T", greatest);
+    let combine = |change: Change| Combine(change, None);
+    aggregates.add("bool_and every", "boolean -> boolean", combine(|_, new| (!new.is_true()).then_some(false.into())));
+    aggregates.add("bool_or any some", "boolean -> boolean", combine(|_, new| new.is_true().then_some(true.into())));
+    aggregates.add("bit_and", "integer -> $0", combine(|old, new| Some((old.int() & new.int()).into())));
+    aggregates.add("bit_or", "integer -> $0", combine(|old, new| Some((old.int() | new.int()).into())));
+    aggregates.add("bit_xor", "integer -> $0", combine(|old, new| Some((old.int() ^ new.int()).into())));
     aggregates.add("first first_value any_value", "V, =!boolean? -> V", Pick::First);
     aggregates.add("last last_value", "V, =!boolean? -> V", Pick::Last);
     aggregates.add("min_by", "V, T -> V", Pick::By(Ordering::Less));
@@ -24,8 +28,21 @@ pub(super) fn define(aggregates: &mut Aggregates) {
 }
 
 /// Gives the new state for an old one and a value, neither of them NULL, if it changes.
+type Change = fn(&Value, &Value) -> Option<Value<'static>>;
+
+/// With the way in which a value must compare to the state to replace it, if that is all that it does.
 #[derive(Clone, Copy)]
-struct Combine(fn(&Value, &Value) -> Option<Value<'static>>);
+struct Combine(Change, Option<Ordering>);
+
+fn keep_extremes(states: &mut [Value], rows: impl Iterator<Item = (i64, usize)>, order: Ordering) {
+    for (new, group) in rows {
+        match &mut states[group] {
+            Value::Int(old) if new.cmp(old) != order => {}
+            Value::Int(old) => *old = new,
+            empty => *empty = Value::Int(new),
+        }
+    }
+}
 
 impl Fold for Combine {
     type State = Value<'static>;
@@ -37,6 +54,21 @@ impl Fold for Combine {
             *state = changed;
         }
         Ok(())
+    }
+
+    fn add_column(self, states: &mut [Self::State], column: &dyn Array, groups: impl Iterator<Item = usize>) -> bool {
+        let (Some(order), data) = (self.1, column.to_data()) else { return false };
+        match column.data_type() {
+            DataType::Int32 | DataType::Date32 => {
+                let values = data.buffer::<i32>(0)[..data.len()].iter().map(|value| i64::from(*value));
+                keep_extremes(states, values.zip(groups), order);
+            }
+            DataType::Int64 | DataType::Timestamp(..) => {
+                keep_extremes(states, data.buffer::<i64>(0)[..data.len()].iter().copied().zip(groups), order);
+            }
+            _ => return false,
+        }
+        true
     }
 
     fn saved_types(self, setup: &Setup) -> Vec<DataType> {

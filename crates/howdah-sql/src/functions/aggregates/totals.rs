@@ -1,7 +1,9 @@
 //! Sums, averages and counts.
 
+use std::sync::Arc;
+
 use bigdecimal::{RoundingMode, ToPrimitive};
-use datafusion::arrow::array::{Array, AsArray};
+use datafusion::arrow::array::{Array, ArrayRef, AsArray, Float64Array, Int64Array};
 use datafusion::arrow::datatypes::{DataType, Decimal128Type, Float64Type, Int64Type, IntervalUnit, i256};
 
 use super::Aggregates;
@@ -73,6 +75,10 @@ impl Total {
     }
 }
 
+fn of_halves(low: i64, high: i64) -> i128 {
+    i128::from(high) << 64 | i128::from(low as u64)
+}
+
 /// `sum * unit / count`, with halves rounded away from zero.
 fn rounded_quotient(sum: i128, unit: i128, count: i64) -> Option<i128> {
     if (unit, count) == (1, 1) {
@@ -140,9 +146,31 @@ impl Fold for Total {
     }
 
     fn merge(self, sum: &mut Sum, saved: &[Value], _: &Setup) -> Outcome<()> {
-        let exact = saved.get(2).map_or(0, |high| (high.digits() << 64) | i128::from(saved[1].int() as u64));
+        let exact = saved.get(2).map_or(0, |high| of_halves(saved[1].int(), high.int()));
         sum.add(exact, saved[1].float(), saved[0].int());
         Ok(())
+    }
+
+    fn save_columns(self, sums: &[Sum], setup: &Setup) -> Option<Vec<ArrayRef>> {
+        let whole = |part: fn(&Sum) -> i64| Arc::new(Int64Array::from_iter_values(sums.iter().map(part))) as ArrayRef;
+        Some(match setup.types.result {
+            DataType::Float64 => {
+                vec![whole(|it| it.count), Arc::new(Float64Array::from_iter_values(sums.iter().map(|it| it.float)))]
+            }
+            _ => vec![whole(|it| it.count), whole(|it| it.exact as i64), whole(|it| (it.exact >> 64) as i64)],
+        })
+    }
+
+    fn merge_columns(self, sums: &mut [Sum], saved: &[ArrayRef], groups: &[usize]) -> bool {
+        let whole = |column: usize| &saved[column].as_primitive::<Int64Type>().values()[..groups.len()];
+        let (counts, rows) = (whole(0), groups.iter().enumerate());
+        if let Some(floats) = saved[1].as_primitive_opt::<Float64Type>() {
+            rows.for_each(|(row, group)| sums[*group].add(0, floats.value(row), counts[row]));
+        } else {
+            let (lows, highs) = (whole(1), whole(2));
+            rows.for_each(|(row, group)| sums[*group].add(of_halves(lows[row], highs[row]), 0.0, counts[row]));
+        }
+        true
     }
 
     fn finish(self, sum: &Sum, setup: &Setup) -> Outcome<Value<'static>> {
