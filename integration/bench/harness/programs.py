@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 import answers
+import bare
 import hbase
 import postgres
 import queries
@@ -203,8 +204,10 @@ PROGRAMS: dict[str, Program] = {
     **generated("kmeans"),
     **generated("join"),
     **copies("cp-large", lambda r: r.data.large_files()),
+    "cp-large/bare": Program("curl, from local disk", "cp-large", bare.upload),
     **copies("cp-small", lambda r: r.data.small_files()),
     "sort-s3": Program("Howdah, shuffle in MinIO", "sorted", howdah_text("sort", S3_SHUFFLE)),
+    "sort-s3/bare": Program("curl, up and down", "bytes", bare.round_trip, lambda r: str(r.data.text().stat().st_size)),
     "sort-s3/delayed": Program("Howdah, shuffle in MinIO, 30 ms added", "sorted", sort_through_proxy),
     "sort-128m": Program("Howdah", "sorted", howdah_text("sort", SMALL_BUDGET)),
     **alone("one-key", lambda r: r.data.scaled(5_000_000), lambda count: count * GROUPED_RECORD_BYTES, SMALL_BUDGET),

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -48,6 +48,10 @@ class Results:
     def _measure(self, name: str) -> Measure | None:
         return self.latest[name].measure if name in self.latest else None
 
+    def _beyond(self, name: str, baseline: str) -> Measure | None:
+        own, base = self._measure(name), self._measure(baseline) if baseline else Measure([0])
+        return replace(own, seconds=[time - median(base.seconds) for time in own.seconds]) if own and base else None
+
     def _quickest(self, names: tuple[str, ...]) -> Measure | None:
         """A peer's best configuration is known only once all of them are measured."""
         measures = [measure for name in names if (measure := self._measure(name))]
@@ -85,7 +89,7 @@ class Results:
     def _targets(self, rows: list[str]) -> Iterator[list[str]]:
         for row in rows:
             for index, target in enumerate(ROWS[row].targets):
-                own, other = self._measure(row), self._quickest(target.against or (row,))
+                own, other = self._beyond(row, target.baseline), self._quickest(target.against or (row,))
                 verdict = ["not measured", ""]
                 if own and other:
                     figure, met = target.judge(own, other)

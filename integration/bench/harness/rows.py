@@ -19,6 +19,8 @@ class Target:
     judge: Callable[[Measure, Measure], tuple[str, bool]]
     against: tuple[str, ...] = ()
     is_judged: bool = True
+    # A program whose median is first taken off the row's own times.
+    baseline: str = ""
 
 
 @dataclass
@@ -84,6 +86,14 @@ def shown(what: str, base: str, work: int = 1) -> Target:
     return replace(ratio, wanted=f"None; time against {what}", is_judged=False)
 
 
+def share_of_bare_rate(peer: str) -> Target:
+    return replace(faster(0.9, peer), wanted="Or 90% of what MinIO takes from a bare client")
+
+
+def adds_only_the_store(peer: str, baseline: str) -> Target:
+    return replace(slower_by_at_most(1, peer, ""), wanted="Or it adds at most MinIO's own time", baseline=baseline)
+
+
 def tenfold(row: str, factor: float) -> list[Target]:
     return [slower_by_at_most(factor, f"{row}/once", "the time per byte", work=10), under_memory(1024)]
 
@@ -128,9 +138,14 @@ ROWS: dict[str, Row] = {
     "tpch": Row("TPC-H on MiniDFS", [faster(3, "tpch/spark"), no_query_slower("tpch/spark")]),
     "hdfs-wordcount": Row("Word count, MiniDFS to MinIO", [faster(12, "hdfs-wordcount/spark")]),
     "hdfs-count": Row("Count lines on MiniDFS", [faster(4, "hdfs-count/spark"), faster(1.5, "hdfs-count/cat")]),
-    "cp-large": Row("Copy large files, MiniDFS to MinIO", [faster(2, "cp-large/distcp")]),
+    "cp-large": Row(
+        "Copy large files, MiniDFS to MinIO", [faster(2, "cp-large/distcp"), share_of_bare_rate("cp-large/bare")]
+    ),
     "cp-small": Row("Copy small files, MiniDFS to MinIO", [faster(2, "cp-small/distcp")]),
-    "sort-s3": Row("Sort through object storage", [slower_by_at_most(1.5, "sort", "the time with local disk")]),
+    "sort-s3": Row(
+        "Sort through object storage",
+        [slower_by_at_most(1.5, "sort", "the time with local disk"), adds_only_the_store("sort-s3/bare", "sort")],
+    ),
     "postgres-export": Row("10 million rows from PostgreSQL to Parquet", [faster(3, "postgres-export/spark")]),
     "postgres-load": Row("10 million rows from Parquet to PostgreSQL", [faster(3, "postgres-load/spark")]),
     "hbase-scan": Row("Scan 10 million rows of HBase", [faster(1.5, "hbase-scan/spark")]),

@@ -111,9 +111,6 @@ class Runner:
         command += ["--master", master or f"local[{self.cores}]"]
         command += [f"-D{setting}" for setting in [*self.settings, *settings]]
         env = self._env(*command) | {"HOWDAH_PROGRAM": f"{self.binaries}/howdah"}
-        # The manual asks this of a program that has a budget.
-        if any(word.startswith("-Dhowdah.executor.memory=") for word in command):
-            env["MIMALLOC_PURGE_DELAY"] = "2"
         return self.run(command, output, env)
 
     def jvm_options(self, heap: str) -> list[str]:

@@ -94,6 +94,13 @@ class Workspace:
 
         return self.input("tenfold-text", link)
 
+    def text_in_pieces(self) -> Path:
+        def cut(folder: Path) -> None:
+            folder.mkdir()
+            subprocess.run(["split", "-n", "8", self.text()], cwd=folder, check=True)
+
+        return self.input("text-in-pieces", cut)
+
     def _files(self, name: str, count: int, size: int) -> Path:
         def write(folder: Path) -> None:
             folder.mkdir()
@@ -179,6 +186,9 @@ class Workspace:
             region=env["AWS_REGION"],
             secure=False,
         )
+
+    def presigned(self, method: str, url: str) -> str:
+        return str(self._s3.get_presigned_url(method, BUCKET, url.removeprefix(f"s3a://{BUCKET}/")))
 
     def _keys(self, url: str) -> list[str]:
         prefix = url.removeprefix(f"s3a://{BUCKET}/") + "/"
