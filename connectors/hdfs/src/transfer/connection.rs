@@ -15,8 +15,9 @@ const LONGEST_IDLE: Duration = Duration::from_secs(3);
 const MOST_IDLE: usize = 16;
 /// Hadoop allows a packet 16 MiB.
 const LARGEST_PIECE: usize = 17 << 20;
-/// A read also takes this much of what follows, which is the next packet's header.
-const READ_BEYOND: usize = 64;
+/// A call to the kernel may also take this much of what follows: a packet's header, or several packets.
+const LEAST_READ_AHEAD: u64 = 64;
+const MOST_READ_AHEAD: u64 = 448 << 10;
 
 pub(super) struct Connections {
     patience: Duration,
@@ -28,6 +29,7 @@ pub(super) struct Connection {
     address: String,
     stream: TcpStream,
     received: BytesMut,
+    read_ahead: usize,
     patience: Duration,
 }
 
@@ -63,11 +65,17 @@ impl Connections {
     }
 
     fn wrap(&self, address: &str, stream: TcpStream) -> Connection {
-        Connection { address: address.to_owned(), stream, received: BytesMut::new(), patience: self.patience }
+        let (received, read_ahead) = (BytesMut::new(), LEAST_READ_AHEAD as usize);
+        Connection { address: address.to_owned(), stream, received, read_ahead, patience: self.patience }
     }
 }
 
 impl Connection {
+    /// What is received shares its buffer, so a small read must not have a large one.
+    pub(super) fn expect(&mut self, bytes: u64) {
+        self.read_ahead = bytes.clamp(LEAST_READ_AHEAD, MOST_READ_AHEAD) as usize;
+    }
+
     pub(super) async fn send(&mut self, bytes: &[u8]) -> Result<(), Failure> {
         within(self.patience, self.stream.write_all(bytes)).await
     }
@@ -77,7 +85,7 @@ impl Connection {
             return Err(Failure::Transfer(format!("it announced {length} bytes in one piece")));
         }
         if let Some(missing @ 1..) = length.checked_sub(self.received.len()) {
-            self.received.reserve(missing + READ_BEYOND);
+            self.received.reserve(missing + self.read_ahead);
         }
         while self.received.len() < length {
             if within(self.patience, self.stream.read_buf(&mut self.received)).await? == 0 {

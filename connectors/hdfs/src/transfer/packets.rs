@@ -76,9 +76,11 @@ impl Packets {
     /// At least one byte, unless the read is done.
     pub(super) async fn next(&mut self) -> Result<Bytes, Failure> {
         let Some(connection) = &mut self.connection else { return Ok(Bytes::new()) };
+        connection.expect(self.remaining.end - self.remaining.start);
         let (header, payload) = receive_packet(connection).await?;
         let data = wanted_data(&header, payload, self.checksum, &self.remaining)?;
         self.remaining.start += data.len() as u64;
+        connection.expect(0);
         // The bytes are good, whatever becomes of the connection.
         if let Some(mut connection) = self.connection.take_if(|_| self.remaining.is_empty())
             && receive_packet(&mut connection).await.is_ok_and(|(header, _)| header.is_last)
