@@ -20,6 +20,27 @@ pub(super) struct Packing {
     compression: Option<Compression>,
 }
 
+/// A stream, which goes to the library a chunk at a time, since that copies all that it is given.
+#[derive(Default)]
+pub(super) struct Chunks {
+    stored: Bytes,
+    compression: Option<Compression>,
+}
+
+impl Chunks {
+    /// False if there is no more. It panics on some damage.
+    pub(super) fn append_next(&mut self, out: &mut Vec<u8>) -> Result<bool, String> {
+        let length = match (self.compression, &self.stored[..]) {
+            (_, []) => return Ok(false),
+            (Some(_), &[a, b, c, ..]) => 3 + u32::from_le_bytes([a, b, c, 0]) as usize / 2,
+            _ => USUAL_CHUNK_BYTES as usize,
+        };
+        let chunk = self.stored.split_to(length.min(self.stored.len()));
+        Decompressor::new(chunk, self.compression, Vec::new()).read_to_end(out).map_err(|error| error.to_string())?;
+        Ok(true)
+    }
+}
+
 impl Packing {
     /// Reads the postscript at the end of `tail`, and says how many bytes it takes.
     pub(super) fn new(tail: &[u8]) -> Result<(Self, u64), String> {
@@ -69,14 +90,14 @@ impl Packing {
         bytes.chunks(self.chunk_bytes() as usize).flat_map(frame).collect()
     }
 
-    pub(super) fn open(&self, stored: Bytes) -> Decompressor {
-        Decompressor::new(stored, self.compression, Vec::new())
+    pub(super) fn open(&self, stored: Bytes) -> Chunks {
+        Chunks { stored, compression: self.compression }
     }
 
     /// It panics on some damage.
     pub(super) fn decompress(&self, stored: Bytes) -> Result<Vec<u8>, String> {
-        let mut bytes = Vec::new();
-        self.open(stored).read_to_end(&mut bytes).map_err(|error| error.to_string())?;
+        let (mut chunks, mut bytes) = (self.open(stored), Vec::new());
+        while chunks.append_next(&mut bytes)? {}
         Ok(bytes)
     }
 

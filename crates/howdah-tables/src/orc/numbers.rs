@@ -1,22 +1,20 @@
 //! Decodes a column of integers, dates or decimals that is not inside another.
 
-use std::io::Read;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, PrimitiveArray};
 use arrow::buffer::NullBuffer;
 use arrow::datatypes::{ArrowPrimitiveType, DataType, Date32Type, Decimal128Type, Int16Type, Int32Type, Int64Type};
-use orc_rust::compression::Decompressor;
 use orc_rust::proto::r#type::Kind;
 
+use super::messages::Chunks;
 use super::runs::{Form, LONGEST_RUN, Runs};
 
-const REFILL_BYTES: u64 = 64 << 10;
 const NOT_VALID: &str = "a stream of numbers is cut short or not valid";
 
 /// A stream, and the values that have been decoded of it but not taken.
 struct Stream<T> {
-    source: Decompressor,
+    source: Chunks,
     bytes: Vec<u8>,
     position: usize,
     decoded: Vec<T>,
@@ -36,7 +34,7 @@ pub(super) fn is_number(kind: Kind) -> bool {
 }
 
 impl<T> Stream<T> {
-    fn new(source: Decompressor) -> Self {
+    fn new(source: Chunks) -> Self {
         Self { source, bytes: Vec::new(), position: 0, decoded: Vec::new() }
     }
 
@@ -46,7 +44,7 @@ impl<T> Stream<T> {
         while self.decoded.len() < count {
             if self.bytes.len() - self.position < LONGEST_RUN {
                 self.bytes.drain(..std::mem::take(&mut self.position));
-                (&mut self.source).take(REFILL_BYTES).read_to_end(&mut self.bytes).map_err(|it| it.to_string())?;
+                while self.bytes.len() < LONGEST_RUN && self.source.append_next(&mut self.bytes)? {}
             }
             let mut runs = Runs(&self.bytes[self.position..]);
             // With less than a whole run after a refill, the stream has no more to give.
@@ -63,9 +61,9 @@ impl<T> Stream<T> {
 
 impl Numbers {
     /// The streams are those of the kinds `PRESENT`, `DATA` and `SECONDARY`.
-    pub(super) fn new(data_type: DataType, is_version_2: bool, streams: [Option<Decompressor>; 3]) -> Self {
+    pub(super) fn new(data_type: DataType, is_version_2: bool, streams: [Option<Chunks>; 3]) -> Self {
         let [present, data, secondary] = streams;
-        let [data, secondary] = [data, secondary].map(|stream| stream.unwrap_or_else(Decompressor::empty));
+        let [data, secondary] = [data, secondary].map(Option::unwrap_or_default);
         let (whole, digits) = if data_type.is_decimal() { (secondary, Some(Stream::new(data))) } else { (data, None) };
         let (form, present) = (Form { is_version_2, is_signed: true }, present.map(Stream::new));
         Self { data_type, form, present, whole: Stream::new(whole), digits }
