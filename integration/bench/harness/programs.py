@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -105,10 +105,6 @@ def wide_partitions(r: Runner) -> int:
 
 def spark_wide_shuffle(r: Runner) -> Measure:
     return r.jvm("SparkJobs", "wide-shuffle", wide_partitions(r), wide_partitions(r) // 8)
-
-
-def many_splits(count: int) -> Program:
-    return Program("Howdah", "lines", lambda r: r.howdah(JOBS, "count", r.data.text(), r.data.scaled(count)))
 
 
 def sort_through_proxy(r: Runner) -> Measure:
@@ -215,8 +211,8 @@ PROGRAMS: dict[str, Program] = {
     **alone("tasks", lambda r: r.data.scaled(10_000), lambda count: count),
     **alone("wide-shuffle", wide_partitions, lambda n: n * n * (n * n - 1) // 2),
     "wide-shuffle/spark": Program("Spark RDD", "wide-shuffle", spark_wide_shuffle),
-    "splits/tenth": replace(many_splits(100_000), label="Howdah, a tenth as many"),
-    "splits": many_splits(1_000_000),
+    "splits/tenth": Program("Howdah, a tenth as many", "lines", partial(standing.many_splits, 100_000)),
+    "splits": Program("Howdah", "lines", partial(standing.many_splits, 1_000_000)),
     "tpch": Program("Howdah", "tpch", partial(queries.howdah, queries.TPCH_ON_HDFS)),
     "tpch/spark": Program("Spark SQL", "tpch", partial(queries.spark, queries.TPCH_ON_HDFS)),
     "tpch-local": Program("Howdah", "tpch", partial(queries.howdah, queries.TPCH_ON_DISK)),

@@ -25,11 +25,13 @@ class Measure:
     peak_bytes: int = 0
     answer: str = ""
     note: str = ""
+    cpu_seconds: list[float] = field(default_factory=list)
     # The times of each query of a suite.
     parts: dict[str, list[float]] = field(default_factory=dict)
 
     def add(self, later: "Measure") -> None:
         self.seconds += later.seconds
+        self.cpu_seconds += later.cpu_seconds
         self.peak_bytes, self.answer = max(self.peak_bytes, later.peak_bytes), later.answer
         for name, times in later.parts.items():
             self.parts.setdefault(name, []).extend(times)
@@ -61,9 +63,9 @@ class Runner:
 
         A suite also prints `part`, a query's name and its time.
         """
-        peak = self.data.scratch / "peak"
+        usage = self.data.scratch / "usage"
         # GNU time is a small parent. A child of this process would start with our own peak as its own.
-        watched = ["time", "-f", "%M", "-o", peak, "timeout", "--foreground", "-k", 10, self.timeout, *command]
+        watched = ["time", "-f", "%M %U %S", "-o", usage, "timeout", "--foreground", "-k", 10, self.timeout, *command]
         start = time.perf_counter()
         ended = subprocess.run(
             [str(word) for word in watched], env=env, cwd=self.data.scratch, capture_output=True, text=True, check=False
@@ -76,7 +78,8 @@ class Runner:
             measure = Measure([float(words[1]) for words in timed], answer=" ".join(timed[-1][2:]))
             for _, name, seconds in (line.split() for line in ended.stdout.splitlines() if line.startswith("part ")):
                 measure.parts.setdefault(name, []).append(float(seconds))
-        measure.peak_bytes = int(peak.read_text()) * KIB
+        peak, user, system = usage.read_text().split()
+        measure.peak_bytes, measure.cpu_seconds = int(peak) * KIB, [float(user) + float(system)]
         return measure
 
     def run(
