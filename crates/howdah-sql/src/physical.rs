@@ -11,8 +11,8 @@ use crate::settings::PARTITIONS;
 use crate::table::{FileTable, WholeCsvFiles};
 use crate::{Batch, Outline, Planned, Result, Session, Stage, StatementValues, distribute, execution};
 
-/// A shuffle gets a partition for each this many stored bytes of input, so that its hash tables fit in memory.
-const BYTES_PER_PARTITION: u64 = 32 << 20;
+/// A shuffle gets a partition for each this many stored bytes of the columns read, so that its hash tables fit in memory.
+const BYTES_PER_PARTITION: u64 = 24 << 20;
 const MOST_DERIVED_PARTITIONS: usize = 2000;
 
 impl Session {
@@ -50,30 +50,38 @@ impl Session {
         whole_csv_files: bool,
     ) -> Result<Arc<dyn ExecutionPlan>> {
         let mut state = self.state.clone();
-        let (mut bytes, mut may_stop_early) = (0, false);
-        for_each_table(plan, |table| bytes += table.bytes())?;
+        let mut may_stop_early = false;
         plan.apply_with_subqueries(|node| {
             may_stop_early |= matches!(node, LogicalPlan::Limit(_)) && streams_from_a_scan(node);
             Ok(TreeNodeRecursion::Continue)
         })?;
-        if !self.settings.is_set(PARTITIONS) {
-            let for_size = ((bytes / BYTES_PER_PARTITION) as usize).min(MOST_DERIVED_PARTITIONS);
-            state.config_mut().options_mut().execution.target_partitions =
-                self.storage.parallelism.max(for_size).max(2);
-        }
         // A task that stops early may never meet the line which shows that its file cannot be cut.
         if whole_csv_files || may_stop_early {
             state.config_mut().set_extension(Arc::new(WholeCsvFiles));
         }
         state.config_mut().set_extension(Arc::<StatementValues>::default());
-        Ok(execution::physical_plan(state, plan).await?)
+        let plan = execution::optimize(&mut state, plan)?;
+        if !self.settings.is_set(PARTITIONS) {
+            let mut bytes = 0.0;
+            for_each_scan(&plan, |table, share| bytes += table.bytes() as f64 * share)?;
+            let for_size = ((bytes as u64 / BYTES_PER_PARTITION) as usize).min(MOST_DERIVED_PARTITIONS);
+            state.config_mut().options_mut().execution.target_partitions =
+                self.storage.parallelism.max(for_size).max(2);
+        }
+        Ok(state.query_planner().create_physical_plan(&plan, &state).await?)
     }
 }
 
-pub(crate) fn for_each_table(plan: &LogicalPlan, mut visit: impl FnMut(&FileTable)) -> Result<()> {
+/// Visits each table of files that is read, with the share of its columns that is.
+pub(crate) fn for_each_scan(plan: &LogicalPlan, mut visit: impl FnMut(&FileTable, f64)) -> Result<()> {
     plan.apply_with_subqueries(|node| {
-        if let LogicalPlan::TableScan(scan) = node {
-            source_as_provider(&scan.source)?.downcast_ref::<FileTable>().into_iter().for_each(&mut visit);
+        if let LogicalPlan::TableScan(scan) = node
+            && let Some(table) = source_as_provider(&scan.source)?.downcast_ref::<FileTable>()
+        {
+            visit(
+                table,
+                scan.projected_schema.fields().len() as f64 / scan.source.schema().fields().len().max(1) as f64,
+            );
         }
         Ok(TreeNodeRecursion::Continue)
     })?;

@@ -67,13 +67,13 @@ pub struct RangePartitioner<K> {
     /// The largest key of each range but the last.
     bounds: Vec<K>,
     /// The [`prefix`] of each bound, if keys are text or bytes. It settles most comparisons.
-    prefixes: Vec<u64>,
+    prefixes: Vec<u128>,
     ascending: bool,
 }
 
 #[inline]
-fn prefix(key: &[u8]) -> u64 {
-    u64::from_be_bytes(first_bytes(key))
+fn prefix(key: &[u8]) -> u128 {
+    u128::from_be_bytes(first_bytes(key))
 }
 
 impl<K: Data> RangePartitioner<K> {
@@ -204,7 +204,7 @@ mod tests {
     #[test]
     fn a_byte_key_gets_the_range_that_comparing_it_whole_gives() {
         let random = &mut SmallRng::seed_from_u64(1);
-        let mut key = || Vec::from_iter((0..random.random_range(0..12)).map(|_| u8::from(random.random_bool(0.2))));
+        let mut key = || Vec::from_iter((0..random.random_range(0..24)).map(|_| u8::from(random.random_bool(0.05))));
         let mut bounds = Vec::from_iter((0..20).map(|_| key()));
         bounds.sort();
         let ranges = RangePartitioner::with_bounds(bounds.clone(), true);

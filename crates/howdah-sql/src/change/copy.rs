@@ -49,7 +49,7 @@ impl Session {
 
     pub(super) fn whole(&self, bound: &Bound, overwrites: bool) -> Result<Mode> {
         let mut inputs = Vec::new();
-        crate::physical::for_each_table(&bound.plan, |table| inputs.extend(table.paths().cloned()))?;
+        crate::physical::for_each_scan(&bound.plan, |table, _| inputs.extend(table.paths().cloned()))?;
         Ok(Mode::Whole { overwrites, inputs })
     }
 

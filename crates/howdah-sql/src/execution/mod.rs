@@ -54,8 +54,8 @@ pub(crate) fn install(mut builder: SessionStateBuilder) -> SessionStateBuilder {
     builder.with_statistics_registry(StatisticsRegistry::with_providers(vec![Arc::new(estimate::Estimator)]))
 }
 
-/// Optimizes `plan`, and chooses its operators.
-pub(crate) async fn physical_plan(mut state: SessionState, plan: &LogicalPlan) -> Result<Plan> {
+/// Optimizes `plan`, and readies `state` to choose its operators.
+pub(crate) fn optimize(state: &mut SessionState, plan: &LogicalPlan) -> Result<LogicalPlan> {
     let options = state.config_mut().options_mut();
     // Our hash join spills whatever the keys, and DataFusion's sorting join does not.
     options.optimizer.prefer_hash_join = true;
@@ -63,9 +63,9 @@ pub(crate) async fn physical_plan(mut state: SessionState, plan: &LogicalPlan) -
     // A rewritten aggregate may call a column nullable that the nodes above it know to be full.
     options.execution.skip_physical_aggregate_schema_check = true;
     let rewritten = state.optimize(plan)?.transform_up_with_subqueries(|node| match node {
-        LogicalPlan::Aggregate(aggregate) => distinct::expand(aggregate, &state).map(Transformed::yes),
+        LogicalPlan::Aggregate(aggregate) => distinct::expand(aggregate, state).map(Transformed::yes),
         LogicalPlan::Window(window) => window::make_portable(window).map(Transformed::yes),
         other => Ok(Transformed::no(other)),
     })?;
-    state.query_planner().create_physical_plan(&rewritten.data, &state).await
+    Ok(rewritten.data)
 }

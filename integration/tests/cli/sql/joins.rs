@@ -71,6 +71,15 @@ fn filtering_a_side_by_the_keys_of_the_other_changes_no_answer() {
     for kind in ["inner", "left", "right", "full", "semi", "anti"] {
         for on in ["l.k <=> r.k", "l.k = r.k and l.s <=> r.s", "l.s = r.s and l.k < r.k"] {
             queries.push(joined(&sides[0], kind, on));
+            // Its rows are fewer but wider, so it is not the side that is held.
+            let wide = format!(
+                "select *{} from medium where v = 1",
+                String::from_iter((0..60).map(|n| format!(", v + {n} c{n}")))
+            );
+            queries.push(digest(format!(
+                "select * from ({wide}) l {kind} join (select k k2, s s2 from large) r on {}",
+                on.replace("r.k", "k2").replace("r.s", "s2")
+            )));
         }
     }
     queries.push(digest("select * from few where k not in (select k from large where v < 9)".into()));

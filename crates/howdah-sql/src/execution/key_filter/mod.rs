@@ -1,6 +1,6 @@
-//! Drops the rows of a join's right side that no left row will match, before they are shuffled or aggregated.
+//! Drops the rows of one side of a join that no row of the other will match, before they are shuffled or aggregated.
 //!
-//! The left side is computed first, and its keys go into a Bloom filter. Each task that scans for the right side reads
+//! The smaller side is computed first, and its keys go into a Bloom filter. Each task that scans for the larger reads
 //! that. It passes all rows of a key or none, so no group or join on the way sees only a part of a key's rows.
 
 mod bloom;
@@ -15,46 +15,66 @@ use datafusion::physical_expr::expressions::Column;
 use datafusion::physical_plan::joins::{HashJoinExec, PartitionMode};
 use datafusion::physical_plan::projection::ProjectionExec;
 use datafusion::physical_plan::repartition::RepartitionExec;
-use datafusion::physical_plan::{ExecutionPlanProperties, Partitioning, replace_children_if_necessary};
+use datafusion::physical_plan::sorts::sort::SortExec;
+use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties, Partitioning, replace_children_if_necessary};
 
 pub(super) use self::operator::{KeyFilterExec, Step};
-use super::estimate::{self, Size};
-use super::{Plan, gather, is_exchange, partitions};
+use super::{Plan, estimate, gather, is_exchange, partitions};
 use crate::input::InputExec;
 
 /// A filter takes up to two more stages, so it is made only for a scan of this many times what would be broadcast.
 const BROADCASTS_PER_SCAN: usize = 8;
 
-/// Adds filters to the joins of `plan`. A left side then has two readers, so nothing may rewrite the plan afterwards.
+/// Which side of a join gives the keys.
+#[derive(Clone, Copy)]
+struct Direction {
+    from: usize,
+    to: usize,
+    /// The share of rows that is expected to pass.
+    kept: f64,
+}
+
+/// Adds filters to the joins of `plan`. A side then has two readers, so nothing may rewrite the plan afterwards.
 pub(crate) fn add_key_filters(plan: Plan, broadcast_bytes: usize) -> Result<Plan> {
     let add = |child: &Plan| add_key_filters(child.clone(), broadcast_bytes);
-    let children = match plan.downcast_ref::<HashJoinExec>() {
-        Some(join) => {
-            let (left, least_bytes) = (add(join.left())?, broadcast_bytes.saturating_mul(BROADCASTS_PER_SCAN));
-            let filtered = match worthwhile(join, least_bytes) {
-                Some(size) => filtered_sides(join, &left, size.kept)?,
-                None => None,
-            };
-            let (left, right) = filtered.unwrap_or_else(|| (left, join.right().clone()));
-            vec![left, add(&right)?]
+    let mut children: Vec<_> = plan.children().into_iter().cloned().collect();
+    let (join, least_bytes) = (plan.downcast_ref(), broadcast_bytes.saturating_mul(BROADCASTS_PER_SCAN));
+    if let Some((join, direction)) = join.and_then(|join| Some((join, worthwhile(join, least_bytes)?))) {
+        let Direction { from, to, .. } = direction;
+        children[from] = add(&children[from])?;
+        if let Some(sides) = filtered_sides(join, &children[from], direction)? {
+            (children[from], children[to]) = sides;
         }
-        None => match plan.downcast_ref::<KeyFilterExec>() {
-            Some(filter) => vec![filter.summary().clone(), add(filter.rows())?],
-            None => plan.children().into_iter().map(add).collect::<Result<_>>()?,
-        },
-    };
+        children[to] = add(&children[to])?;
+    } else if let Some(filter) = plan.downcast_ref::<KeyFilterExec>() {
+        children[1] = add(filter.rows())?;
+    } else {
+        children = children.iter().map(add).collect::<Result<_>>()?;
+    }
     replace_children_if_necessary(plan, children)
 }
 
-/// The size of the left side, if a filter may be made of it and is likely to drop many rows.
-fn worthwhile(join: &HashJoinExec, least_bytes: usize) -> Option<Size> {
+/// The way in which a filter may go and is likely to drop many rows, if there is one.
+fn worthwhile(join: &HashJoinExec, least_bytes: usize) -> Option<Direction> {
     use JoinType::*;
-    let drops_right_rows = matches!(join.join_type(), Inner | Left | LeftSemi | LeftAnti | LeftMark | RightSemi);
-    if !drops_right_rows || join.null_aware || largest_scan(join.right()) < least_bytes {
+    let sides = [join.left(), join.right()];
+    let is_large = sides.map(|side| largest_scan(side) >= least_bytes);
+    if join.null_aware || !is_large.contains(&true) {
         return None;
     }
-    let (left, right) = (estimate::size_of(join.left())?, estimate::size_of(join.right())?);
-    (left.kept < 1.0 && left.rows <= right.rows).then_some(left)
+    let sizes = [estimate::size_of(sides[0])?, estimate::size_of(sides[1])?];
+    let (from, to) = if sizes[0].rows <= sizes[1].rows { (0, 1) } else { (1, 0) };
+    let drops_unmatched = match join.join_type() {
+        Inner | LeftSemi | RightSemi => true,
+        Left | LeftAnti | LeftMark => to == 1,
+        Right | RightAnti | RightMark => to == 0,
+        Full => false,
+    };
+    (drops_unmatched && is_large[to] && sizes[from].kept < 1.0).then_some(Direction {
+        from,
+        to,
+        kept: sizes[from].kept,
+    })
 }
 
 fn largest_scan(plan: &Plan) -> usize {
@@ -65,36 +85,48 @@ fn largest_scan(plan: &Plan) -> usize {
     }
 }
 
-/// `None` if there is no place for a filter before a shuffle.
-fn filtered_sides(join: &HashJoinExec, left: &Plan, kept: f64) -> Result<Option<(Plan, Plan)>> {
-    let schemas = (left.schema(), join.right().schema());
-    // An expression could fail on a row that never reaches the join, and grouping may change a float's bits.
-    let usable = |(left, right): &(PhysicalExprRef, PhysicalExprRef)| {
-        let (own, other) = (left.downcast_ref::<Column>()?, right.downcast_ref::<Column>()?);
-        let data_type = schemas.0.field(own.index()).data_type();
-        let is_plain = !data_type.is_nested() && !data_type.is_floating();
-        (is_plain && data_type == schemas.1.field(other.index()).data_type()).then(|| (left.clone(), other.index()))
-    };
-    let (left_keys, right_keys): (Vec<_>, Vec<_>) = join.on().iter().filter_map(usable).unzip();
-    let Some(left) = stored(join, left)?.filter(|_| !left_keys.is_empty()) else { return Ok(None) };
-    let named = left_keys.into_iter().enumerate().map(|(index, key)| (key, format!("key{index}")));
-    let keys: Plan = Arc::new(ProjectionExec::try_new(named, left.clone())?);
-    let summary = gather(&KeyFilterExec::summarize(if partitions(&keys) > 1 { gather(&keys) } else { keys }));
-    let filter = |rows: &Plan, keys| KeyFilterExec::apply(summary.clone(), rows.clone(), keys, kept);
-    Ok(path::insert_before_shuffle(join.right(), right_keys, false, &filter)?.map(|right| (left, right)))
+fn keys_of(join: &HashJoinExec) -> [Vec<PhysicalExprRef>; 2] {
+    join.on().iter().cloned().unzip().into()
 }
 
-/// The left side as the output of a stage, which can be read twice.
-fn stored(join: &HashJoinExec, left: &Plan) -> Result<Option<Plan>> {
-    let (left_keys, right_keys): (Vec<_>, Vec<_>) = join.on().iter().cloned().unzip();
+/// The side that gives the keys, and the other with its filter. `None` if that has no place before a shuffle.
+fn filtered_sides(join: &HashJoinExec, source: &Plan, direction: Direction) -> Result<Option<(Plan, Plan)>> {
+    let (keys, target) = (keys_of(join), join.children()[direction.to]);
+    let schemas = (source.schema(), target.schema());
+    // An expression could fail on a row that never reaches the join, and grouping may change a float's bits.
+    let usable = |(key, other): (&PhysicalExprRef, &PhysicalExprRef)| {
+        let (own, other) = (key.downcast_ref::<Column>()?.index(), other.downcast_ref::<Column>()?.index());
+        let data_type = schemas.0.field(own).data_type();
+        let is_plain = !data_type.is_nested() && !data_type.is_floating();
+        (is_plain && data_type == schemas.1.field(other).data_type()).then(|| (key.clone(), other))
+    };
+    let pairs = keys[direction.from].iter().zip(&keys[direction.to]);
+    let (source_keys, target_keys): (Vec<_>, Vec<_>) = pairs.filter_map(usable).unzip();
+    let Some(source) = stored(join, source, direction)?.filter(|_| !source_keys.is_empty()) else { return Ok(None) };
+    let named = source_keys.into_iter().enumerate().map(|(index, key)| (key, format!("key{index}")));
+    let keys: Plan = Arc::new(ProjectionExec::try_new(named, source.clone())?);
+    let summary = gather(&KeyFilterExec::summarize(if partitions(&keys) > 1 { gather(&keys) } else { keys }));
+    let filter = |rows: &Plan, keys| KeyFilterExec::apply(summary.clone(), rows.clone(), keys, direction.kept);
+    Ok(path::insert_before_shuffle(target, target_keys, false, &filter)?.map(|target| (source, target)))
+}
+
+/// The side that gives the keys as the output of a stage, which can be read twice.
+fn stored(join: &HashJoinExec, source: &Plan, Direction { from, to, .. }: Direction) -> Result<Option<Plan>> {
+    let (keys, target) = (keys_of(join), join.children()[to]);
     let is_by = |side: &Plan, keys| matches!(side.output_partitioning(), Partitioning::Hash(own, _) if own == keys);
     Ok(match join.partition_mode() {
-        _ if is_exchange(left) => Some(left.clone()),
-        _ if left.output_ordering().is_some() => None,
-        PartitionMode::CollectLeft => Some(gather(left)),
-        _ if is_by(left, &left_keys) || is_by(join.right(), &right_keys) => {
-            Some(Arc::new(RepartitionExec::try_new(left.clone(), Partitioning::Hash(left_keys, partitions(left)))?))
+        _ if is_exchange(source) => Some(source.clone()),
+        _ if may_be_sorted(source) => None,
+        PartitionMode::CollectLeft => (from == 0).then(|| gather(source)),
+        _ if is_by(source, &keys[from]) || is_by(target, &keys[to]) => {
+            let alike = Partitioning::Hash(keys[from].clone(), partitions(source));
+            Some(Arc::new(RepartitionExec::try_new(source.clone(), alike)?))
         }
         _ => None,
     })
+}
+
+/// A later operator may rely on the order, even if its column has since been dropped.
+fn may_be_sorted(plan: &Plan) -> bool {
+    !is_exchange(plan) && (plan.is::<SortExec>() || plan.children().into_iter().any(may_be_sorted))
 }

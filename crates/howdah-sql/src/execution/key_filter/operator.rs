@@ -19,7 +19,7 @@ use crate::execution::adapter::{self, Output, Rows};
 use crate::execution::memory::Claim;
 use crate::execution::{Plan, Workspace};
 
-/// Every task on the right reads the filter, which this many keys bring to 16 MiB.
+/// Every task of the larger side reads the filter, which this many keys bring to 16 MiB.
 const MOST_KEYS: usize = 8 << 20;
 /// A key's hash, and its share of the filter.
 const BYTES_PER_KEY: usize = 10;
@@ -59,10 +59,6 @@ impl KeyFilterExec {
 
     pub(super) fn apply(summary: Plan, rows: Plan, keys: Vec<usize>, kept: f64) -> Plan {
         Self::plan(Step::Apply(keys), vec![summary, rows], kept)
-    }
-
-    pub(super) fn summary(&self) -> &Plan {
-        &self.children[0]
     }
 
     pub(crate) fn rows(&self) -> &Plan {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use bigdecimal::{RoundingMode, ToPrimitive};
 use datafusion::arrow::array::{Array, ArrayRef, AsArray, Float64Array, Int64Array};
-use datafusion::arrow::datatypes::{DataType, Decimal128Type, Float64Type, Int64Type, IntervalUnit, i256};
+use datafusion::arrow::datatypes::{DataType, Decimal128Type, Float64Type, Int32Type, Int64Type, IntervalUnit, i256};
 
 use super::Aggregates;
 use super::fold::{Fold, Setup};
@@ -122,6 +122,8 @@ impl Fold for Total {
             decimals.values().iter().zip(groups).for_each(|(digits, group)| sums[group].add(*digits, 0.0, 1));
         } else if let Some(longs) = column.as_primitive_opt::<Int64Type>() {
             longs.values().iter().zip(groups).for_each(|(&long, group)| sums[group].add(long.into(), long as f64, 1));
+        } else if let Some(ints) = column.as_primitive_opt::<Int32Type>() {
+            ints.values().iter().zip(groups).for_each(|(&int, group)| sums[group].add(int.into(), int.into(), 1));
         } else if let Some(doubles) = column.as_primitive_opt::<Float64Type>() {
             doubles.values().iter().zip(groups).for_each(|(double, group)| sums[group].add(0, *double, 1));
         } else {
