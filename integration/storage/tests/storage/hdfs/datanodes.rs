@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use futures::{StreamExt, TryStreamExt};
 
-use super::minidfs::take_turn;
+use super::minidfs::{MiniDfs, take_turn};
 use super::{MIB, assert_fails_saying, numbered};
 
 #[tokio::test]
@@ -43,6 +43,25 @@ async fn a_block_with_no_live_replica_is_named_and_is_read_once_it_is_back() {
     assert!(assert_fails_saying(outcome, &["/lonely", "byte 100", "hdfs fsck"]).is_retryable());
     cluster.run(&["restore"]);
     assert!(client.read_all("/lonely").await.unwrap() == data);
+}
+
+#[tokio::test]
+async fn blocks_are_read_with_their_tokens_whatever_their_checksums() {
+    let settings = ["--datanodes=1", "dfs.block.access.token.enable=true", "dfs.datanode.socket.reuse.keepalive=1"];
+    let mut cluster = MiniDfs::start("tokens", &settings);
+    let (data, local) = (numbered(2 * MIB + 777), cluster.folder.join("upload"));
+    std::fs::write(&local, &data).unwrap();
+    let client = cluster.client(&[]).await;
+    for (kind, covered) in [("CRC32C", 512), ("CRC32", 4096), ("NULL", 512)] {
+        let (path, kind) = (format!("/{kind}"), format!("-Ddfs.checksum.type={kind}"));
+        let sizes = ["-Ddfs.blocksize=1m", "-Ddfs.replication=1", &format!("-Ddfs.bytes-per-checksum={covered}")];
+        cluster.run(&[&["fs", &kind][..], &sizes, &["-put", local.to_str().unwrap(), &path]].concat());
+        let file = client.version(&path).await;
+        // The DataNode closes idle connections at once, so some reads find theirs gone.
+        for range in [0..data.len(), 1..2, 511..513, 70_000..MIB + 1, MIB - 1..MIB, data.len() - 1..data.len()] {
+            assert!(client.read(&file, range.clone()).await.unwrap() == data[range], "{path}");
+        }
+    }
 }
 
 /// The files below `folder` that hold exactly `data`.
