@@ -55,6 +55,9 @@ public class Oddities {
         Dataset<Row> intervals = spark.read().parquet("file://" + args[0] + "/intervals");
         System.out.println(intervals.selectExpr("string(months) || ' ' || string(waits)").first().get(0));
         intervals.write().parquet("file://" + args[0] + "/spark-intervals");
+        Dataset<Row> numbers = spark.read().orc("file://" + args[0] + "/orc");
+        numbers.write().parquet("file://" + args[0] + "/spark-orc-as-parquet");
+        numbers.write().orc("file://" + args[0] + "/spark-orc");
         spark.stop();
     }
 

@@ -1,8 +1,9 @@
 //! The protobuf messages that describe a file, and the compression around them.
 
-use std::io::Read;
+use std::io::{self, Read};
 
 use bytes::Bytes;
+use flate2::bufread::DeflateEncoder;
 use orc_prost::Message;
 use orc_rust::compression::{Compression, Decompressor};
 use orc_rust::proto::r#type::Kind;
@@ -39,6 +40,10 @@ impl Chunks {
         Decompressor::new(chunk, self.compression, Vec::new()).read_to_end(out).map_err(|error| error.to_string())?;
         Ok(true)
     }
+}
+
+fn framed(chunk: &[u8], is_original: bool) -> Vec<u8> {
+    [&(2 * chunk.len() as u32 + u32::from(is_original)).to_le_bytes()[..3], chunk].concat()
 }
 
 impl Packing {
@@ -86,8 +91,24 @@ impl Packing {
         if !self.is_compressed() {
             return bytes;
         }
-        let frame = |chunk: &[u8]| [&(2 * chunk.len() as u32 + 1).to_le_bytes()[..3], chunk].concat();
-        bytes.chunks(self.chunk_bytes() as usize).flat_map(frame).collect()
+        bytes.chunks(self.chunk_bytes() as usize).flat_map(|chunk| framed(chunk, true)).collect()
+    }
+
+    pub(super) fn compress(&self, stream: Vec<u8>) -> io::Result<Vec<u8>> {
+        let mut out = Vec::new();
+        for chunk in stream.chunks(self.chunk_bytes() as usize) {
+            let mut packed = Vec::new();
+            match self.postscript.compression() {
+                CompressionKind::None => return Ok(stream),
+                CompressionKind::Zlib => _ = DeflateEncoder::new(chunk, Default::default()).read_to_end(&mut packed)?,
+                CompressionKind::Snappy => packed = snap::raw::Encoder::new().compress_vec(chunk)?,
+                CompressionKind::Lz4 => packed = lz4_flex::block::compress(chunk),
+                CompressionKind::Zstd => packed = zstd::bulk::compress(chunk, zstd::DEFAULT_COMPRESSION_LEVEL)?,
+                other => return Err(io::Error::other(format!("ORC cannot be written with {other:?}"))),
+            }
+            out.extend(if packed.len() < chunk.len() { framed(&packed, false) } else { framed(chunk, true) });
+        }
+        Ok(out)
     }
 
     pub(super) fn open(&self, stored: Bytes) -> Chunks {

@@ -16,7 +16,7 @@ fn unzigzag(number: i64) -> i64 {
     (number as u64 >> 1) as i64 ^ -(number & 1)
 }
 
-fn width_of(code: u8) -> usize {
+pub(super) fn width_of(code: u8) -> usize {
     let code = usize::from(code);
     if code < 24 { code + 1 } else { [26, 28, 30, 32, 40, 48, 56, 64][code - 24] }
 }
@@ -38,8 +38,9 @@ impl Runs<'_> {
         Some(self.0.split_off(..length)?.iter().rev().fold(0, |number, byte| (number << 7) | u128::from(byte & 0x7f)))
     }
 
+    /// As in Java, bits beyond 64 are dropped.
     fn varint(&mut self) -> Option<i64> {
-        u64::try_from(self.wide_varint()?).ok().map(u64::cast_signed)
+        self.wide_varint().map(|number| number as i64)
     }
 
     /// The digits of one decimal.

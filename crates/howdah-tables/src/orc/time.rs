@@ -10,6 +10,7 @@ use crate::value::Zone;
 
 const MICROSECONDS: i64 = 1_000_000;
 const NANOSECONDS: i128 = 1_000_000_000;
+const START_OF_2015: i64 = 1_420_070_400;
 const OUT_OF_RANGE: &str = "it has a timestamp that is out of range";
 
 /// Java cuts milliseconds to seconds towards zero, so before 1970 a time with any is stored a second late.
@@ -47,8 +48,18 @@ pub(super) fn instants(
     Ok(TimestampMicrosecondArray::with_timezone(instants, "UTC"))
 }
 
-/// What to give the library, which writes as if in UTC, so that it stores `instants` as a `writer` in that zone does.
-pub(super) fn for_library(instants: &ArrayRef, writer: &Zone) -> Result<TimestampMicrosecondArray, String> {
+/// The two numbers that store a moment: its second, and its nanoseconds with a count of the zeros cut from their end.
+pub(super) fn stored_parts(moment: i64) -> (i64, i64) {
+    let (second, microsecond) = (moment.div_euclid(MICROSECONDS), moment.rem_euclid(MICROSECONDS));
+    let (mut digits, mut zeros) = (microsecond, 3);
+    while digits > 0 && digits % 10 == 0 {
+        (digits, zeros) = (digits / 10, zeros + 1);
+    }
+    (second + lateness(second, microsecond) - START_OF_2015, if digits == 0 { 0 } else { digits << 3 | (zeros - 1) })
+}
+
+/// The moments that are stored, as if in UTC, as a `writer` in that zone stores `instants`.
+pub(super) fn as_if_in_utc(instants: &ArrayRef, writer: &Zone) -> Result<TimestampMicrosecondArray, String> {
     let base = offset_in_2015(writer);
     let convert = |instant: i64| {
         let (second, microsecond) = (instant.div_euclid(MICROSECONDS), instant.rem_euclid(MICROSECONDS));

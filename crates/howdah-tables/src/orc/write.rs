@@ -1,16 +1,22 @@
-//! Writes ORC. The library encodes each stripe as a file of its own, whose footers are replaced to say what Spark's do.
+//! Writes ORC, with footers that say what Spark's do.
 
 use std::io::Write;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch};
+use arrow::compute::concat;
 use arrow::datatypes::{DataType, FieldRef, SchemaRef, TimeUnit};
 use bytes::Bytes;
 use orc_rust::ArrowWriterBuilder;
 use orc_rust::compression::CompressionType;
-use orc_rust::proto::{CalendarKind, Footer, Metadata, StringPair, StripeFooter, StripeInformation, StripeStatistics};
+use orc_rust::proto::column_encoding::Kind as Encoding;
+use orc_rust::proto::{
+    CalendarKind, ColumnEncoding, Footer, Metadata, Stream, StringPair, StripeFooter, StripeInformation,
+    StripeStatistics,
+};
 use serde::{Deserialize, Serialize};
 
+use super::encode::encode;
 use super::messages::Packing;
 use super::tally::{Tally, describe};
 use super::time;
@@ -47,9 +53,11 @@ pub(crate) struct WriteOptions {
 pub(crate) struct OrcWriter<W> {
     out: W,
     options: WriteOptions,
-    /// The columns, in Spark's types and in those that the library is given.
+    /// The columns, in Spark's types and in those that are stored.
     schema: SchemaRef,
     given: SchemaRef,
+    packing: Packing,
+    footer: Footer,
     stripes: Vec<StripeInformation>,
     statistics: Metadata,
     in_file: Vec<Tally>,
@@ -63,7 +71,7 @@ pub(crate) struct OrcWriter<W> {
 
 impl WriteOptions {
     pub(crate) fn new(options: &mut Options, fields: &[FieldRef], zone: &Zone) -> Result<Self> {
-        if let Some(field) = fields.iter().find(|field| library_type(field.data_type()).is_none()) {
+        if let Some(field) = fields.iter().find(|field| stored_type(field.data_type()).is_none()) {
             refuse!(
                 "the column {} is of type {}, which cannot be written as ORC; use Parquet or Avro, or cast it",
                 field.name(),
@@ -78,8 +86,8 @@ impl WriteOptions {
     }
 }
 
-/// What the library is given for a column of this type, if it can write that.
-fn library_type(data_type: &DataType) -> Option<DataType> {
+/// What is stored for a column of this type, if that can be written.
+fn stored_type(data_type: &DataType) -> Option<DataType> {
     use DataType::*;
     match data_type {
         Boolean | Int8 | Int16 | Int32 | Int64 | Float32 | Float64 | Utf8 | Binary | Date32 => Some(data_type.clone()),
@@ -93,10 +101,15 @@ impl<W: Write> OrcWriter<W> {
     /// Timestamps must be in microseconds.
     pub(crate) fn new(mut out: W, schema: SchemaRef, options: &WriteOptions, most_bytes: usize) -> Result<Self> {
         out.write_all(MAGIC)?;
+        let given = change_scalars(schema.fields(), |it| stored_type(it).unwrap_or(DataType::Null));
+        let failed = |cause| Error::Invalid(format!("cannot write ORC: {cause}"));
+        let (packing, footer) = empty_file(&given, CODECS[options.codec].1).map_err(failed)?;
         Ok(Self {
             out,
+            packing,
+            footer,
             options: options.clone(),
-            given: change_scalars(schema.fields(), |it| library_type(it).unwrap_or(DataType::Null)),
+            given,
             statistics: Metadata::default(),
             in_file: vec![Tally::default(); schema.fields().len()],
             in_stripe: vec![Tally::default(); schema.fields().len()],
@@ -115,7 +128,7 @@ impl<W: Write> OrcWriter<W> {
         for ((column, field), tally) in batch.columns().iter().zip(self.given.fields()).zip(&mut self.in_stripe) {
             let given = to_legacy(column, zone).and_then(|column| {
                 let stored = match field.data_type() {
-                    DataType::Timestamp(..) => Arc::new(time::for_library(&column, zone)?) as ArrayRef,
+                    DataType::Timestamp(..) => Arc::new(time::as_if_in_utc(&column, zone)?) as ArrayRef,
                     other if other == column.data_type() => column.clone(),
                     other => retag(&column, other.clone())?,
                 };
@@ -134,9 +147,10 @@ impl<W: Write> OrcWriter<W> {
     }
 
     pub(crate) fn finish(mut self) -> Result<W> {
-        let (packing, mut footer) = self.end_stripe()?;
+        self.end_stripe()?;
+        let mut footer = self.footer;
         for (own, field) in footer.types[1..].iter_mut().zip(self.schema.fields()) {
-            if library_type(field.data_type()).is_some_and(|given| given.is_integer() && given != *field.data_type()) {
+            if stored_type(field.data_type()).is_some_and(|given| given.is_integer() && given != *field.data_type()) {
                 let name = type_name(field.data_type()).to_lowercase();
                 own.attributes.push(StringPair { key: Some(SPARK_TYPE.into()), value: Some(name) });
             }
@@ -145,45 +159,58 @@ impl<W: Write> OrcWriter<W> {
         footer.set_calendar(CalendarKind::JulianGregorian);
         footer.number_of_rows = Some(self.stripes.iter().map(StripeInformation::number_of_rows).sum());
         (footer.stripes, footer.content_length) = (self.stripes, Some(self.length));
-        self.out.write_all(&packing.tail(&self.statistics, &footer))?;
+        self.out.write_all(&self.packing.tail(&self.statistics, &footer))?;
         Ok(self.out)
     }
 
-    /// Writes the rows that are held, if there are any. Returns the end of the file that the library made of them.
-    fn end_stripe(&mut self) -> Result<(Packing, Footer)> {
-        let failed = |cause: String| Error::Invalid(format!("cannot write ORC: {cause}"));
-        let file = self.encode().map_err(|error| failed(error.to_string()))?;
-        let (packing, taken) = Packing::new(&file).map_err(failed)?;
-        let before = |end: u64, length: u64| file.slice((end - length) as usize..end as usize);
-        let stored = before(file.len() as u64 - taken, packing.postscript.footer_length());
-        let footer: Footer = packing.unpack(stored).map_err(failed)?;
-        for stripe in &footer.stripes {
-            let data_end = stripe.offset() + stripe.data_length();
-            let stored = before(data_end + stripe.footer_length(), stripe.footer_length());
-            let own: StripeFooter = packing.unpack(stored).map_err(failed)?;
-            let own = packing.pack(&StripeFooter { writer_timezone: Some(self.options.zone.java_name()), ..own });
-            self.out.write_all(&before(data_end, stripe.data_length()))?;
-            self.out.write_all(&own)?;
-            let (offset, footer_length) = (Some(self.length), Some(own.len() as u64));
-            self.stripes.push(StripeInformation { offset, footer_length, ..stripe.clone() });
-            self.length += stripe.data_length() + own.len() as u64;
-            let col_stats = describe(&self.in_stripe, &self.given, &self.options.zone);
-            self.statistics.stripe_stats.push(StripeStatistics { col_stats });
-            self.in_file.iter_mut().zip(&mut self.in_stripe).for_each(|(all, own)| all.add(&std::mem::take(own)));
+    /// Writes the rows that are held, if there are any.
+    fn end_stripe(&mut self) -> Result<()> {
+        let (held, offset) = (std::mem::take(&mut self.held), self.length);
+        let rows: usize = held.iter().map(RecordBatch::num_rows).sum();
+        if rows == 0 {
+            return Ok(());
         }
-        Ok((packing, footer))
+        let encoded_as = |kind: Encoding| ColumnEncoding { kind: Some(kind.into()), ..ColumnEncoding::default() };
+        let (columns, writer_timezone) = (vec![encoded_as(Encoding::Direct)], Some(self.options.zone.java_name()));
+        let mut footer = StripeFooter { columns, writer_timezone, ..StripeFooter::default() };
+        for index in 0..self.given.fields().len() {
+            let encoded = encode(&concat(&Vec::from_iter(held.iter().map(|batch| &**batch.column(index))))?)?;
+            footer.columns.push(encoded_as(encoded.encoding));
+            for (kind, stream) in encoded.streams {
+                let stored = self.packing.compress(stream)?;
+                self.out.write_all(&stored)?;
+                self.length += stored.len() as u64;
+                let (column, length) = (Some(index as u32 + 1), Some(stored.len() as u64));
+                footer.streams.push(Stream { kind: Some(kind.into()), column, length });
+            }
+        }
+        let footer = self.packing.pack(&footer);
+        self.out.write_all(&footer)?;
+        self.stripes.push(StripeInformation {
+            offset: Some(offset),
+            index_length: Some(0),
+            data_length: Some(self.length - offset),
+            footer_length: Some(footer.len() as u64),
+            number_of_rows: Some(rows as u64),
+            ..StripeInformation::default()
+        });
+        (self.length, self.bytes) = (self.length + footer.len() as u64, 0);
+        let col_stats = describe(&self.in_stripe, &self.given, &self.options.zone);
+        self.statistics.stripe_stats.push(StripeStatistics { col_stats });
+        self.in_file.iter_mut().zip(&mut self.in_stripe).for_each(|(all, own)| all.add(&std::mem::take(own)));
+        Ok(())
     }
+}
 
-    fn encode(&mut self) -> orc_rust::error::Result<Bytes> {
-        let mut file = Vec::new();
-        let mut builder = ArrowWriterBuilder::new(&mut file, self.given.clone()).with_stripe_byte_size(usize::MAX);
-        if let Some(codec) = CODECS[self.options.codec].1 {
-            builder = builder.with_compression(codec);
-        }
-        let mut writer = builder.try_build()?;
-        self.bytes = 0;
-        self.held.drain(..).try_for_each(|batch| writer.write(&batch))?;
-        writer.close()?;
-        Ok(file.into())
-    }
+/// The end of the library's file of no rows, which has the types and the codec.
+fn empty_file(schema: &SchemaRef, codec: Option<CompressionType>) -> Result<(Packing, Footer), String> {
+    let mut file = Vec::new();
+    let builder = codec
+        .into_iter()
+        .fold(ArrowWriterBuilder::new(&mut file, schema.clone()), |it, codec| it.with_compression(codec));
+    builder.try_build().and_then(|writer| writer.close()).map_err(|error| error.to_string())?;
+    let (packing, taken) = Packing::new(&file)?;
+    let end = file.len() - taken as usize;
+    let footer = packing.unpack(Bytes::from(file).slice(end - packing.postscript.footer_length() as usize..end))?;
+    Ok((packing, footer))
 }

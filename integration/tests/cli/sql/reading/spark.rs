@@ -39,6 +39,15 @@ const CASES: &[Case] = &[
     ("array.json", "[\n {\"id\": 1},\n {\"id\": 2, \"a\": \"x\"}\n]\n", "", &[("multiLine", "true")]),
 ];
 
+/// Long columns whose numbers reach the ends of their types, are skewed, or have gaps.
+const NUMBERS: &str = "select id, id div 7 * -3 steps, cast(id % 30000 as smallint) small, xxhash64(id) wide,
+    cast(-2147483648 + id as int) least, cast(id div 5 % 200 - 100 as tinyint) tiny, id % 1000 < 400 flag,
+    if(id % 97 = 0, xxhash64(id) div 9, id % 50 - 20) outliers, date_add(date '2020-01-01', cast(id % 900 as int)) day,
+    if(id % 5 > 0 and id div 3000 % 3 > 0, cast(xxhash64(id) % 1000000 as int), null) gaps, id / 8 eighths,
+    timestamp_micros(if(id % 14 = 0, -id * 123456789 - 2000000, 1790000000000000 + id * id * 100)) seen,
+    if(id % 11 > 0, repeat('é', cast(id % 4 as int)), null) text
+    from (select a * 200 + b id from (select explode(sequence(0L, 199L)) a), (select explode(sequence(0L, 199L)) b))";
+
 #[test]
 fn odd_tables_give_sparks_rows() {
     let folder = Folder::new();
@@ -55,6 +64,8 @@ fn odd_tables_give_sparks_rows() {
         "select interval '1-2' year to month as months, array(interval '3 04:05:06' day to second) as waits";
     lines(&format!("copy ({intervals}) to '{}'", folder.path("intervals")), &[]);
 
+    lines(&format!("insert overwrite directory '{}' using orc {NUMBERS}", folder.path("orc")), &[]);
+
     let root = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
     let mut spark = Command::new(format!("{root}/scripts/spark"));
     spark.arg(format!("{root}/integration/spark/tables/Oddities.java")).arg(folder.path(""));
@@ -62,6 +73,14 @@ fn odd_tables_give_sparks_rows() {
     let same =
         format!("select count(*) from ({intervals} intersect select * from '{}')", folder.path("spark-intervals"));
     assert_eq!(lines(&same, &[])[1], "1");
+
+    let numbers = lines(&format!("{NUMBERS} order by id"), &[]);
+    for (name, format) in [("orc", "orc"), ("spark-orc-as-parquet", "parquet"), ("spark-orc", "orc")] {
+        let view = format!("create temporary view stored using {format} options (path '{}')", folder.path(name));
+        let read = lines(&format!("{view}; select * from stored order by id"), &[]);
+        assert_eq!(read.len(), numbers.len());
+        read.iter().zip(&numbers).for_each(|(read, written)| assert_eq!(read, written, "{name}"));
+    }
 
     let rows = |query: String| howdah(&["sql", &query, "--output-format", "json"]).succeeds();
     for name in folder.list("odd") {
