@@ -38,7 +38,9 @@ pub(crate) fn spawn_task<T: Send + 'static>(task: impl FnOnce() -> T + Send + 's
     });
     POOL.spawn_blocking(|| {
         let _inside = runtime().enter();
-        task()
+        let outcome = task();
+        crate::allocator::after_task();
+        outcome
     })
 }
 

@@ -107,6 +107,10 @@ def spark_wide_shuffle(r: Runner) -> Measure:
     return r.jvm("SparkJobs", "wide-shuffle", wide_partitions(r), wide_partitions(r) // 8)
 
 
+def many_splits(count: int, r: Runner) -> Measure:
+    return r.howdah(JOBS, "count", r.data.text(), r.data.scaled(count))
+
+
 def sort_through_proxy(r: Runner) -> Measure:
     with Proxy(r.data.testbed_env["AWS_ENDPOINT_URL"], S3_LATENCY) as proxy:
         measure = howdah_text("sort", S3_SHUFFLE, f"fs.s3a.endpoint={proxy.url}")(r)
@@ -211,8 +215,9 @@ PROGRAMS: dict[str, Program] = {
     **alone("tasks", lambda r: r.data.scaled(10_000), lambda count: count),
     **alone("wide-shuffle", wide_partitions, lambda n: n * n * (n * n - 1) // 2),
     "wide-shuffle/spark": Program("Spark RDD", "wide-shuffle", spark_wide_shuffle),
-    "splits/tenth": Program("Howdah, a tenth as many", "lines", partial(standing.many_splits, 100_000)),
-    "splits": Program("Howdah", "lines", partial(standing.many_splits, 1_000_000)),
+    "splits": Program("Howdah", "lines", partial(many_splits, 1_000_000)),
+    "splits/tenth": Program("Howdah, a tenth as many", "lines", partial(many_splits, 100_000)),
+    "splits/driver": Program("Howdah's driver, a tenth as many", "lines", partial(standing.many_splits, 100_000)),
     "tpch": Program("Howdah", "tpch", partial(queries.howdah, queries.TPCH_ON_HDFS)),
     "tpch/spark": Program("Spark SQL", "tpch", partial(queries.spark, queries.TPCH_ON_HDFS)),
     "tpch-local": Program("Howdah", "tpch", partial(queries.howdah, queries.TPCH_ON_DISK)),
